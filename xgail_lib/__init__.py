@@ -1,0 +1,1 @@
+"""Imitate decision makers, then explain them. Start from `explain`, `taxi` or `pacman`."""

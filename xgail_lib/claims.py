@@ -1,0 +1,28 @@
+"""A paper's claim beside what we measured: one row of the page "The papers and this book"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`holds` is computed from recorded figures, and is None where the claim cannot be tested."""
+
+    statement: str
+    source: str
+    theirs: str
+    ours: str
+    holds: bool | None
+    chapter: int
+
+    @property
+    def verdict(self) -> str:
+        return {True: "holds", False: "does not hold", None: "cannot be tested"}[self.holds]
+
+
+def quote(figures: Mapping[str, float], name: str, style: str = ".3f") -> str:
+    """A figure as text, followed by its 95% interval where one was recorded."""
+    text = format(figures[name], style)
+    if f"{name}.low" not in figures:
+        return text
+    return f"{text} ({figures[f'{name}.low']:{style}} to {figures[f'{name}.high']:{style}})"

@@ -1,0 +1,120 @@
+"""The record of measured figures in `data/results/`.
+
+A study is a function from a `Lab` to a `Result`. `measure` runs one, and `record` stores what it found,
+with seed, settings, run time and hardware. Pages quote figures from these records; nobody types one.
+"""
+
+import json
+import os
+import platform
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xgail_lib.errors import InputError
+from xgail_lib.shipped import data_dir
+from xgail_lib.storage import write_atomically
+
+
+@dataclass(frozen=True)
+class Lab:
+    """Where a study runs, and what share of its full size it may spend."""
+
+    device: str = "auto"
+    budget: float = 1.0
+    scratch: Path = Path("_build/checkpoints")
+
+    def scaled(self, count: int, least: int = 1) -> int:
+        """`count` steps, games or cases at the full budget; never fewer than `least`."""
+        return max(least, round(count * self.budget))
+
+
+@dataclass(frozen=True)
+class Result:
+    """Named `figures` such as `taxi.gap_closed`, and the `details` (curves, examples) behind pictures."""
+
+    figures: dict[str, float]
+    seed: int | list[int] | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    seconds: float = 0.0
+    hardware: str = ""
+
+
+Study = Callable[[Lab], Result]
+
+
+def measure(study: Study, lab: Lab) -> Result:
+    """Run a study, and stamp its result with the time and hardware that it took, unless it did so."""
+    start = time.perf_counter()
+    result = study(lab)
+    seconds = result.seconds or time.perf_counter() - start
+    return replace(result, seconds=seconds, hardware=result.hardware or hardware(lab.device))
+
+
+def record(study: Study, lab: Lab) -> Result:
+    """Run a study and store its result, replacing the one before."""
+    text = json.dumps(_plain(asdict(measure(study, lab))), indent=1, allow_nan=False)
+    write_atomically(_path(study), f"{text}\n".encode())
+    return recorded(study)
+
+
+def recorded(study: Study) -> Result:
+    """The stored result of a study."""
+    return _read(_path(study))
+
+
+def all_figures() -> dict[str, float]:
+    """Every recorded figure, by name."""
+    records = map(_read, sorted((data_dir() / "results").glob("*.json")))
+    return dict(sorted(pair for result in records for pair in result.figures.items()))
+
+
+def with_interval(name: str, samples: Sequence[float] | np.ndarray) -> dict[str, float]:
+    """The mean of independent samples as `name`, with its 95% t interval as `name.low` and `name.high`."""
+    from scipy.special import stdtrit  # slow to import, and `xgail results` has no use for it
+
+    values = np.asarray(samples, dtype=float)
+    mean = values.mean()
+    margin = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
+    return {name: float(mean), f"{name}.low": float(mean - margin), f"{name}.high": float(mean + margin)}
+
+
+def hardware(device: str = "cpu") -> str:
+    """The processor or GPU in words."""
+    import torch  # slow to import, and `xgail results` has no use for it
+
+    from xgail_lib.devices import resolve_device
+
+    chosen = resolve_device(device)
+    if chosen.type == "cuda":
+        return f"{torch.cuda.get_device_name(chosen)}, torch {torch.__version__}"
+    threads = f"{torch.get_num_threads()} of {os.cpu_count()} cores"
+    return f"{platform.machine()} CPU, {threads}, torch {torch.__version__}"
+
+
+def _path(study: Study) -> Path:
+    subject = study.__module__.split(".")[1]
+    return data_dir() / "results" / f"{subject}_{study.__name__}.json"
+
+
+def _read(path: Path) -> Result:
+    try:
+        return Result(**json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path} is missing or damaged. Restore it, or run `make reproduce`.") from error
+
+
+def _plain(value: Any) -> Any:
+    """JSON's own types, with floats cut to the six digits that any measurement here can support."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return float(f"{value:.6g}") if isinstance(value, float) else value

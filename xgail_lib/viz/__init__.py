@@ -1,0 +1,1 @@
+"""Figures, and the helpers that put them on a page."""

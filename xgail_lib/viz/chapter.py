@@ -1,0 +1,86 @@
+"""What every chapter does: obey its profile, quote results, and show figures, tables and source."""
+
+import base64
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from IPython.display import display
+from matplotlib.figure import Figure
+from myst_nb import glue
+
+from xgail_lib import results
+from xgail_lib.devices import resolve_device
+from xgail_lib.errors import InputError
+from xgail_lib.results import Lab, Result, Study
+from xgail_lib.viz.style import to_png, use_style
+
+
+class Chapter:
+    """Profile "quick" works from shipped weights; "full" retrains and rewrites `data/`.
+
+    `budget` shrinks the full profile's studies, so that tests can walk that path in seconds.
+    """
+
+    def __init__(self, profile: str, device: str, budget: float = 1.0) -> None:
+        if profile not in ("quick", "full"):
+            raise InputError(f"profile must be 'quick' or 'full', not {profile!r}.")
+        self.full = profile == "full"
+        self.device = str(resolve_device(device))
+        self.lab = Lab(self.device, budget)
+        use_style()
+
+    def recompute(self, study: Study) -> Result:
+        """Run a short study in either profile; the full one also records it."""
+        result = (results.record if self.full else results.measure)(study, self.lab)
+        self.quote(result.figures)
+        return result
+
+    def stored(self, study: Study) -> Result:
+        """Read a long study's record; the full profile runs and records it first."""
+        result = results.record(study, self.lab) if self.full else results.recorded(study)
+        self.quote(result.figures)
+        return result
+
+    def quote(self, figures: Mapping[str, float]) -> None:
+        """Offer numbers to the page's `{glue:text}` roles, and to nbval."""
+        for name, value in figures.items():
+            glue(name, value if isinstance(value, int) else float(f"{value:.6g}"), display=False)
+
+    def show(self, figure: Figure, caption: str, *, alt: str) -> None:
+        """Show a figure over a caption that states its point; `alt` says what it looks like."""
+        picture = base64.b64encode(to_png(figure)).decode()
+        summary = _plotted_means(figure)
+        plt.close(figure)
+        display({"image/png": picture, "text/plain": summary}, metadata={"image/png": {"alt": alt}}, raw=True)
+        self.say(caption)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        self.say(markdown_table(header, rows))
+
+    def source(self, *functions: Callable[..., Any]) -> None:
+        """Show the library's own code, so that the page cannot drift from it."""
+        code = "\n\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
+        self.say(f"```python\n{code}```")
+
+    def say(self, markdown: str) -> None:
+        display({"text/markdown": markdown}, raw=True)
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def _plotted_means(figure: Figure) -> str:
+    """nbval ignores pictures, so it is given the mean magnitude of each image, line and set of bars."""
+    plotted: list[Any] = []
+    for axes in figure.axes:
+        plotted += [image.get_array() for image in axes.images]
+        plotted += [line.get_xydata() for line in axes.lines]
+        plotted += [bars.datavalues for bars in axes.containers if hasattr(bars, "datavalues")]
+    finite = (np.ma.masked_invalid(np.ma.asarray(values, dtype=float)).compressed() for values in plotted)
+    return "Figure of " + " ".join(f"{np.abs(values).mean():.3f}" for values in finite if values.size)
