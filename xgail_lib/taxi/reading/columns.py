@@ -1,0 +1,250 @@
+"""Which column holds the taxi, the time, the place and the flag."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from xgail_lib.errors import InputError
+from xgail_lib.taxi.reading.flags import looks_like_flag
+from xgail_lib.taxi.reading.times import spelling_of
+
+# For each role, names in order of trust: a column called "id" beside "taxi_id" is a row number.
+_NAMES = {
+    "id": (
+        "taxi taxiid taxino cab cabid vehicle vehicleid vehiclenum vehicleno vehiclenumber carid car carno "
+        "plate plateno platenumber licenseplate medallion 车牌 车牌号 车辆标识 车辆id 车辆编号 出租车id",
+        "driver driverid device deviceid",
+        "id uid",
+    ),
+    "time": (
+        "time timestamp datetime gpstime gpsdatetime unixtime epoch ts localtime stime timeutc utctime "
+        "timestamputc datetimeutc timems timestampms 时间 定位时间 gps时间",
+        "t utc date",
+    ),
+    "lat": ("lat latitude gpslat gpslatitude 纬度", "y"),
+    "lon": ("lon lng long longitude gpslon gpslng gpslongitude 经度", "x"),
+    "occupied": (
+        "occupied isoccupied occupancy occ hired haspassenger 载客 载客状态",
+        "status state flag openstatus taxistatus occupancystatus passenger 状态 运营状态",
+        "vacant isvacant empty isempty free available 空车",
+    ),
+    "date": ("date day 日期",),
+}
+_MEANS_VACANT = {*_NAMES["occupied"][-1].split(), "kongche"}
+_WORDS = {"id": "taxi", "time": "time", "lat": "latitude", "lon": "longitude", "occupied": "occupied flag"}
+_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_DAY = re.compile(r"(19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d|\d\d?[-./]\d\d?[-./]\d{4}")
+_CABSPOTTING = {"lat": 0, "lon": 1, "occupied": 2, "time": 3}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first rows of some files that share a layout."""
+
+    names: list[PurePosixPath]
+    header: tuple[str, ...] | None
+    rows: list[list[str]]
+
+    def values(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows if row[column]]
+
+    def mostly(self, column: int, test: Callable[[str], object]) -> bool:
+        values = self.values(column)
+        return 2 * sum(bool(test(value)) for value in values) > len(values)
+
+    def label(self, column: int) -> str:
+        return repr(self.header[column]) if self.header and self.header[column] else f"column {column + 1}"
+
+    def where(self, wanted: Callable[[str], object], taken: Iterable[int] = ()) -> list[int]:
+        """The columns, other than those `taken`, whose values are mostly `wanted`."""
+        free = sorted(set(range(len(self.rows[0]))) - set(taken))
+        return [column for column in free if self.mostly(column, wanted)]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions from 0 by role. Without an "id" among them, `taxis` names the taxi of each file."""
+
+    at: dict[str, int]
+    taxis: list[str] | None
+    flag_means_vacant: bool
+    time_is_utc: bool
+
+
+def number(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def count_known_names(names: Iterable[str], given: Mapping[str, str]) -> int:
+    known = {name for tiers in _NAMES.values() for tier in tiers for name in tier.split()}
+    return len({*map(_simple, names)} & {*known, *(_simple(str(name)) for name in given.values())})
+
+
+def find_columns(sample: Sample, given: Mapping[str, str]) -> Columns:
+    """Use what is `given`, then the header's names; with no header, what the values leave no doubt about."""
+    named_by = str(given.get("id", ""))
+    if named_by not in ("file", "folder") or named_by in (sample.header or ()):
+        named_by = ""
+    at = {role: _position(sample, str(name)) for role, name in given.items() if role != "id" or not named_by}
+    if len(set(at.values())) < len(at):
+        raise InputError("--columns gives one column two roles. Give each role its own column.")
+    roles = [role for role in _WORDS if role != "id" or not named_by]
+    if sample.header:
+        _match_names(sample, sample.header, [*roles, "date"], at)
+    else:
+        _match_values(sample, roles, at)
+    missing = [role for role in roles if role not in at]
+    # A file may be one taxi's, but not if it has a spare column that could name taxis.
+    spare = sample.where(bool, at.values())
+    if missing == ["id"] and not any(_could_name_taxis(sample, column) for column in spare):
+        missing, named_by = [], "file"
+        if all(_DAY.search(name.name) for name in sample.names) or sample.names[0].stem == "the frame":
+            missing = ["id"]
+    _check_degrees(sample, at)
+    if missing:
+        raise InputError(_ask_for(sample, missing, at))
+    header = [_simple(name) for name in sample.header or [""] * len(sample.rows[0])]
+    taxis = [_taxi_name(name, named_by) for name in sample.names] if named_by else None
+    time_name = sample.header[at["time"]].lower() if sample.header else ""
+    return Columns(at, taxis, header[at["occupied"]] in _MEANS_VACANT, bool(re.search("utc|gmt", time_name)))
+
+
+def describe(sample: Sample, columns: Columns) -> str:
+    """The reading of the columns, in a sentence that names no file or taxi."""
+    found = [
+        f"{word} from {sample.label(columns.at[role])}" for role, word in _WORDS.items() if role in columns.at
+    ]
+    return f"Took {', '.join(found)}{', and taxis from file or folder names' if columns.taxis else ''}."
+
+
+def _simple(name: str) -> str:
+    """ "Time (s)" and " TIME" are both "time"."""
+    return re.sub(r"[(\[].*|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _position(sample: Sample, name: str) -> int:
+    header, width = sample.header or (), len(sample.rows[0])
+    for spelt in (str, _simple):
+        matches = [index for index, other in enumerate(header) if spelt(other) == spelt(name) != ""]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(f"{sample.names[0]} has several columns called {name!r}. Give its position.")
+    if name.isdecimal() and 1 <= int(name) <= width:
+        return int(name) - 1
+    raise InputError(f"{sample.names[0]} has no column {name!r}. {_offer(sample)} Correct --columns.")
+
+
+def _match_names(sample: Sample, header: tuple[str, ...], roles: list[str], at: dict[str, int]) -> None:
+    for role in roles:
+        for tier in () if role in at else _NAMES[role]:
+            matches = [
+                i for i, name in enumerate(header) if _simple(name) in tier.split() and i not in at.values()
+            ]
+            if len(matches) > 1:
+                choices = " and ".join(map(sample.label, matches))
+                raise InputError(
+                    f"In {sample.names[0]}, {choices} could each be the {_WORDS.get(role, role)}. "
+                    f"Choose one with --columns {role}=NAME, or give its position."
+                )
+            if matches:
+                at[role] = matches[0]
+                break
+
+
+def _match_values(sample: Sample, roles: list[str], at: dict[str, int]) -> None:
+    def settle(role: str, candidates: list[int]) -> None:
+        if role in roles and role not in at and len(candidates) == 1:
+            at[role] = candidates[0]
+
+    if not at and len(sample.rows[0]) == 4 and all(name.name.startswith("new_") for name in sample.names):
+        degrees, stamps = sample.where(_is_degrees), sample.where(spelling_of)
+        if degrees == [0, 1] and stamps == [3]:
+            at.update(_CABSPOTTING)
+    settle("time", sample.where(spelling_of, at.values()))
+    if at.get("time") and at["time"] - 1 in sample.where(_DAY.fullmatch, at.values()):
+        at.setdefault("date", at["time"] - 1)
+    degrees = sample.where(_is_degrees, at.values())
+    if len(degrees) == 2:
+        # Only a longitude can pass 90 degrees. Nearer Greenwich, the values cannot tell the two apart.
+        settle("lon", [column for column in degrees if sample.mostly(column, lambda cell: _size(cell) > 90)])
+    for role, other in (("lat", "lon"), ("lon", "lat")):
+        if other in at:
+            settle(role, sample.where(_is_degrees, at.values()))
+    flags = sample.where(looks_like_flag, at.values())
+    # In one taxi's file, an id of 0 or 1 differs from the flag by never changing.
+    changing = [column for column in flags if len(set(sample.values(column))) > 1]
+    settle("occupied", flags if flags[:1] != [0] or len(flags) != 2 or changing != flags[1:] else changing)
+    if sample.where(bool, at.values()) == [0]:
+        settle("id", [0])
+
+
+def _size(cell: str) -> float:
+    return abs(number(cell) or 0)
+
+
+def _is_degrees(cell: str) -> bool:
+    return _size(cell) <= 180 and _size(cell) % 1 > 0
+
+
+def _could_name_taxis(sample: Sample, column: int) -> bool:
+    """Anything but a known measurement or a fraction may be an id."""
+    name = _simple(sample.header[column]) if sample.header else ""
+    measured = re.search(
+        "speed|velocity|heading|direction|bearing|angle|alt|accuracy|hdop|sat|速度|方向", name
+    )
+    return not measured and not sample.mostly(column, lambda cell: _size(cell) % 1)
+
+
+def _check_degrees(sample: Sample, at: dict[str, int]) -> None:
+    name = sample.names[0]
+    if "lat" in at and "lon" in at:
+        huge = [
+            at[role] for role in ("lat", "lon") if sample.mostly(at[role], lambda cell: _size(cell) > 360)
+        ]
+    else:
+        huge = sample.where(lambda cell: _size(cell) > 360 and _size(cell) % 1)
+        huge = huge if len(huge) > 1 and len(sample.where(_is_degrees)) < 2 else []
+    if huge:
+        raise InputError(
+            f"The coordinates in {name}, such as {sample.values(huge[0])[0]}, are not degrees: they look "
+            "projected (in metres) or scaled. Convert them to WGS84 latitude and longitude first."
+        )
+    if "lat" in at and sample.mostly(at["lat"], lambda cell: _size(cell) > 90):
+        raise InputError(
+            f"In {name}, {sample.label(at['lat'])} holds values past 90, so it cannot be the latitude. If "
+            "latitude and longitude are swapped, say which is which with --columns lat=...,lon=..."
+        )
+
+
+def _offer(sample: Sample) -> str:
+    if not sample.header:
+        return f"It has no header, and its first row is {', '.join(sample.rows[0])[:200]!r}."
+    garbled = " Some are not in this encoding: give --encoding." if "\ufffd" in "".join(sample.header) else ""
+    return f"Its columns are {', '.join(map(repr, sample.header[:30]))}.{garbled}"
+
+
+def _ask_for(sample: Sample, missing: list[str], at: dict[str, int]) -> str:
+    wanted = " or the ".join(_WORDS[role] for role in missing)
+    kind = "a name or a position" if sample.header else "a position from 1"
+    message = (
+        f"Cannot tell which column of {sample.names[0]} holds the {wanted}. "
+        f"{_offer(sample)} Give --columns {','.join(f'{role}=...' for role in missing)}, each {kind}."
+    )
+    if "id" in missing:
+        message += " If each file or folder is one taxi's, give id=file or id=folder."
+    if "occupied" in missing:
+        message += " If the flag is not 0 for a vacant taxi, give --vacant too."
+    if (
+        "time" in at
+        and "date" not in at
+        and sample.mostly(at["time"], lambda cell: spelling_of(cell) == "clock")
+    ):
+        message += " The times have no date, so --date YYYY-MM-DD is needed too."
+    return message
+
+
+def _taxi_name(name: PurePosixPath, named_by: str) -> str:
+    return name.parent.name if named_by == "folder" else name.stem.removeprefix("new_")
