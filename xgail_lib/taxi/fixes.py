@@ -1,0 +1,113 @@
+"""Cleaning GPS fixes, and linking those that follow from one another."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from xgail_lib.taxi.grid import Grid, metres
+
+MAX_GAP_SECONDS = 600
+MAX_SPEED = 200 / 3.6  # metres a second
+GPS_NOISE_METRES = 50
+MIN_FARE_SECONDS = 60
+
+
+class Fixes(NamedTuple):
+    """One entry for each fix. `taxi` is a number, and `time` is in Unix seconds."""
+
+    taxi: np.ndarray
+    time: np.ndarray
+    lat: np.ndarray
+    lon: np.ndarray
+    occupied: np.ndarray
+
+    def take(self, which: np.ndarray) -> "Fixes":
+        return Fixes(*(column[which] for column in self))
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Clean fixes by taxi and time. `linked[i]` says that the taxi drove from fix i to fix i + 1."""
+
+    fixes: Fixes
+    linked: np.ndarray
+    dropped: dict[str, int]
+
+
+def load_fixes(partition: Path) -> tuple[Fixes, list[str]]:
+    """The fixes of one partition, and the id that each taxi number stands for."""
+    import duckdb  # a machine that only trains need not have it
+
+    with duckdb.connect(config={"threads": 1}) as database:
+        database.read_parquet([str(file) for file in sorted(partition.iterdir())]).create_view("fixes")
+        database.execute("CREATE TYPE id AS ENUM (SELECT DISTINCT taxi FROM fixes ORDER BY taxi)")
+        ids = database.sql("SELECT enum_range(NULL::id)").fetchall()[0][0]
+        columns = database.sql("SELECT enum_code(taxi::id), time, lat, lon, occupied FROM fixes").fetchnumpy()
+    return Fixes(*map(np.asarray, columns.values())), ids
+
+
+def clean(fixes: Fixes, grid: Grid) -> Trace:
+    """Drop repeats, spikes and fixes off the grid, counting each; the order of rows does not matter."""
+    unique = _one_per_stamp(fixes)
+    spike = _spikes(unique)
+    steady = unique.take(~spike)
+    inside = grid.cell_of(steady.lat, steady.lon) >= 0
+
+    linked = np.zeros(len(inside), bool)
+    plausible = _same_taxi(steady) & ~_too_fast(steady) & (np.diff(steady.time) <= MAX_GAP_SECONDS)
+    linked[:-1] = plausible & inside[1:]
+    kept, linked = steady.take(inside), linked[inside]
+    dropped = {
+        "repeated time stamp": len(fixes.time) - len(unique.time),
+        "GPS spike": int(spike.sum()),
+        "outside the bounds": int((~inside).sum()),
+    }
+    return Trace(kept._replace(occupied=_without_flickers(kept, linked)), linked, dropped)
+
+
+def _one_per_stamp(fixes: Fixes) -> Fixes:
+    """Sort by taxi and time. Of rows that share both, keep the least by flag and position."""
+    key = (fixes.taxi.astype(np.int64) << 36) + fixes.time
+    order = np.argsort(key, kind="stable")
+    repeat = np.diff(key[order], prepend=key[order[:1]] - 1) == 0
+    tied = np.flatnonzero(repeat | np.roll(repeat, -1))
+    rivals = fixes.take(order[tied])
+    order[tied] = order[tied][np.lexsort((rivals.lon, rivals.lat, rivals.occupied, key[order[tied]]))]
+    return fixes.take(order[~repeat])
+
+
+def _spikes(fixes: Fixes) -> np.ndarray:
+    """Fixes both reached and left impossibly fast, unless those are the ways from and to other spikes."""
+    jump = _same_taxi(fixes) & _too_fast(fixes)
+    suspect = np.flatnonzero(jump[:-1] & jump[1:]) + 1
+    spike = np.zeros(len(fixes.time), bool)
+    for index in suspect[_can_drive(fixes.take(suspect - 1), fixes.take(suspect + 1))]:
+        spike[index] = not spike[index - 1]
+    return spike
+
+
+def _without_flickers(fixes: Fixes, linked: np.ndarray) -> np.ndarray:
+    """The flag with fares of under a minute undone: they are slips of the meter, not passengers."""
+    occupied = fixes.occupied.astype(bool)
+    last = np.flatnonzero(~linked[:-1] | (occupied[:-1] != occupied[1:]))
+    first, after = last[:-1] + 1, last[1:] + 1
+    brief = fixes.time[after] - fixes.time[first] < MIN_FARE_SECONDS
+    flicker = occupied[first] & linked[first - 1] & linked[after - 1] & brief
+    if len(first):
+        occupied[first[0] : after[-1]] &= ~np.repeat(flicker, after - first)
+    return occupied
+
+
+def _same_taxi(fixes: Fixes) -> np.ndarray:
+    return fixes.taxi[:-1] == fixes.taxi[1:]
+
+
+def _too_fast(fixes: Fixes) -> np.ndarray:
+    return ~_can_drive(Fixes(*(column[:-1] for column in fixes)), Fixes(*(column[1:] for column in fixes)))
+
+
+def _can_drive(start: Fixes, end: Fixes) -> np.ndarray:
+    reach = MAX_SPEED * (end.time - start.time) + GPS_NOISE_METRES
+    return metres(start.lat, start.lon, end.lat, end.lon) <= reach
