@@ -1,0 +1,63 @@
+"""Random masks for RISE and its three relatives. 1 keeps a value and 0 covers it.
+
+Every mask uses the same number of random draws, so a seed gives the same masks however they are batched.
+"""
+
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class ClusterMasks:
+    """Eq. 9: each cluster is covered with probability `cover`, and each cell then strays by up to `alpha`.
+
+    SpatialRISE uses Algorithm 1's clusters, SolidRISE the same with alpha = 0, and PixelRISE makes every
+    cell a cluster. `clusters` (C, H, W) numbers them from 0, with no number shared between channels.
+    """
+
+    def __init__(self, clusters: Tensor, cover: float, alpha: float, seed: int) -> None:
+        self.clusters, self.cover, self.alpha = clusters.flatten(), cover, alpha
+        self.count = int(clusters.max()) + 1
+        self.mean = (1 - alpha) * (1 - cover) + alpha / 2
+        self._trends, self._strays = np.random.default_rng(seed).spawn(2)
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """Masks (count, C * H * W), and the trend (count, clusters) behind them, 1 for kept."""
+        device, entries = self.clusters.device, len(self.clusters)
+        trend = torch.as_tensor(self._trends.random((count, self.count)) >= self.cover, device=device).float()
+        masks = trend.gather(1, self.clusters.expand(count, -1))
+        if self.alpha:
+            # 1 - alpha u is distributed as (1 - alpha) + alpha u, so one line serves both cases of eq. 9.
+            # Raw bytes give u in 256 levels, several times faster than drawing floats.
+            raw = self._strays.bit_generator.random_raw((count, ceil(entries / 8))).view(np.uint8)
+            masks.lerp_(torch.as_tensor(raw, device=device)[:, :entries] / 255, self.alpha)
+        return masks, trend
+
+
+class SmoothMasks:
+    """The original RISE: coarse grids of 0s and 1s, enlarged bilinearly and cropped at a random offset.
+
+    For 15x15 maps, 7x7 grids grow to 17x17, as in A.3.
+    """
+
+    def __init__(self, like: Tensor, cover: float, seed: int, coarse: int = 7) -> None:
+        self.channels, self.cover, self.coarse, self.mean = len(like), cover, coarse, 1 - cover
+        self._down, self._across = (self._enlargements(side).to(like.device) for side in like.shape[1:])
+        self._grids, self._offsets = np.random.default_rng(seed).spawn(2)
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """Masks (count, C * H * W), and no trend, as they have no clusters."""
+        device = self._down.device
+        kept = self._grids.random((count, self.channels, self.coarse, self.coarse)) >= self.cover
+        offsets = self._offsets.random((count, self.channels, 2)) * (len(self._down), len(self._across))
+        row, column = torch.as_tensor(offsets, device=device).long().unbind(-1)
+        masks = self._down[row] @ torch.as_tensor(kept, device=device).float() @ self._across[column].mT
+        return masks.flatten(1), masks.new_zeros(count, 0)
+
+    def _enlargements(self, side: int) -> Tensor:
+        """(offsets, side, coarse): linear interpolation followed by each possible crop."""
+        enlarged = side + ceil(side / self.coarse) - 1
+        weights = torch.nn.functional.interpolate(torch.eye(self.coarse)[None], enlarged, mode="linear")[0]
+        return weights.unfold(1, side, 1).permute(1, 2, 0).contiguous()

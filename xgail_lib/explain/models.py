@@ -1,0 +1,112 @@
+"""Calling any model safely: in evaluation mode, on its own device, with its answers checked."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from xgail_lib.errors import InputError
+
+# From (N, C, H, W) floats to (N, outputs) probabilities or scores.
+Model = Callable[[Tensor], Any]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A model that is ready to be questioned."""
+
+    model: Model
+    device: torch.device
+    dtype: torch.dtype
+
+    def batch_size(self, entries: int) -> int:
+        """How many observations of this size fit a processor's cache, or occupy a GPU."""
+        return max(8, (300_000 if self.device.type == "cpu" else 10_000_000) // max(entries, 300))
+
+    def __call__(self, observations: Tensor) -> Tensor:
+        outputs = torch.as_tensor(self.model(observations.to(self.dtype)), device=self.device)
+        if outputs.ndim != 2 or len(outputs) != len(observations):
+            raise InputError(
+                f"The model must map (N, C, H, W) to (N, outputs), but it mapped "
+                f"{tuple(observations.shape)} to {tuple(outputs.shape)}."
+            )
+        if not outputs.isfinite().all():
+            raise InputError(
+                "The model returned NaN or infinity. Check its weights, and that it accepts zeros."
+            )
+        return outputs.float()
+
+    def tensor(self, values: Any, name: str, dimensions: Sequence[int]) -> Tensor:
+        """`values` as a float tensor on the model's device, checked for rank and finiteness."""
+        tensor = torch.tensor(as_array(values).astype(np.float32, order="C"), device=self.device)
+        if tensor.ndim not in dimensions or not tensor.numel():
+            raise InputError(f"The {name} must have shape (C, H, W), not {tuple(tensor.shape)}.")
+        if not tensor.isfinite().all():
+            raise InputError(
+                f"The {name} holds NaN or infinity. Fill those cells, and mark them with `valid`."
+            )
+        return tensor
+
+
+@contextmanager
+def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
+    """Switch off dropout and batch statistics for a while: they would invent importance.
+
+    A module, or a method of one, is called where its weights are. Any other callable is called where
+    the tensor `like` is, or on the CPU.
+    """
+    owner = getattr(model, "__self__", model)
+    modules = list(owner.modules()) if isinstance(owner, torch.nn.Module) else []
+    tensors = chain(owner.parameters(), owner.buffers()) if isinstance(owner, torch.nn.Module) else iter(())
+    fallback = torch.empty(0, device=like.device if isinstance(like, Tensor) else "cpu")
+    example = next((tensor for tensor in tensors if tensor.is_floating_point()), fallback)
+    modes = [module.training for module in modules]
+    try:
+        for module in modules:
+            module.training = False
+        yield Probe(model, example.device, example.dtype)
+    finally:
+        for module, mode in zip(modules, modes, strict=True):
+            module.training = mode
+
+
+def as_array(values: Any) -> np.ndarray:
+    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+
+
+def changeable(shape: Sequence[int], channels: Sequence[int] | None, valid: Any) -> np.ndarray:
+    """Booleans of `shape` (..., C, H, W): the entries in `channels` whose cell is `valid` (..., H, W)."""
+    count = shape[-3]
+    chosen = list(range(count) if channels is None else channels)
+    if not chosen or not all(isinstance(c, int | np.integer) and 0 <= c < count for c in chosen):
+        raise InputError(f"channels must name some of 0 to {count - 1}, not {channels}.")
+    cells = valid_cells((*shape[:-3], *shape[-2:]), valid)
+    return np.isin(np.arange(count), chosen)[:, None, None] & cells[..., None, :, :]
+
+
+def fill_values(observation: Tensor, baseline: Any, free: np.ndarray) -> Tensor:
+    """What each entry becomes when it is covered: `baseline` if it is `free` to change, else itself."""
+    values = as_array(observation)
+    try:
+        if isinstance(baseline, str) and baseline == "mean":
+            baseline = (values * free).sum((1, 2), keepdims=True) / np.maximum(
+                free.sum((1, 2), keepdims=True), 1
+            )
+        fill = np.where(free, np.broadcast_to(as_array(baseline).astype(float), values.shape), values)
+    except ValueError as error:
+        raise InputError(
+            f"baseline must be a number, 'mean', or an array that fits {values.shape}."
+        ) from error
+    return torch.as_tensor(fill).to(observation)
+
+
+def valid_cells(shape: Sequence[int], valid: Any) -> np.ndarray:
+    try:
+        return np.broadcast_to(True if valid is None else as_array(valid).astype(bool), shape)
+    except ValueError as error:
+        raise InputError(f"valid has shape {np.shape(valid)}, which does not fit maps of {shape}.") from error
