@@ -72,7 +72,9 @@ class Chapter:
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines)
+    return "\n".join(
+        "| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines
+    )
 
 
 def _plotted_means(figure: Figure) -> str:
@@ -82,5 +84,5 @@ def _plotted_means(figure: Figure) -> str:
         plotted += [image.get_array() for image in axes.images]
         plotted += [line.get_xydata() for line in axes.lines]
         plotted += [bars.datavalues for bars in axes.containers if hasattr(bars, "datavalues")]
-    finite = (np.ma.masked_invalid(np.ma.asarray(values, dtype=float)).compressed() for values in plotted)
-    return "Figure of " + " ".join(f"{np.abs(values).mean():.3f}" for values in finite if values.size)
+    plotted = [np.ma.masked_invalid(np.ma.asarray(values, dtype=float)).compressed() for values in plotted]
+    return "Figure of " + " ".join(f"{np.abs(values).mean():.3f}" for values in plotted if values.size)

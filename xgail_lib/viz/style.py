@@ -3,6 +3,7 @@
 from io import BytesIO
 
 import matplotlib as mpl
+from cycler import cycler
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -17,7 +18,7 @@ def use_style() -> None:
     """Make the book's look matplotlib's default."""
     mpl.rcParams.update(
         {
-            "axes.prop_cycle": mpl.cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, "k"]),
+            "axes.prop_cycle": cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, "k"]),
             "axes.spines.right": False,
             "axes.spines.top": False,
             "axes.titlesize": 10,

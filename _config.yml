@@ -1,0 +1,33 @@
+title: Explaining learned decision makers
+author: the xgail-lib maintainers
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [".*", _build, "**.ipynb_checkpoints", tests, xgail_lib]
+
+# papermill executes the chapters; Jupyter Book only renders them.
+execute:
+  execute_notebooks: "off"
+
+launch_buttons:
+  notebook_interface: jupyterlab
+
+html:
+  home_page_in_navbar: true
+  use_multitoc_numbering: true
+
+sphinx:
+  extra_extensions: [sphinx_exercise]
+  local_extensions:
+    xgail_sphinx: book/tools
+  config:
+    html_context: { default_mode: auto }
+    html_css_files: [book.css]
+    html_static_path: [book/static]
+    html_theme_options: { navbar_persistent: [], home_page_in_toc: true, use_download_button: true }
+    mathjax_path: tex-svg-full.js
+    myst_heading_anchors: 3
+    nb_ipywidgets_js: {}
+    nb_render_markdown_format: myst
+    nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code

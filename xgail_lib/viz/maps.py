@@ -1,0 +1,199 @@
+"""Maps of a city and of one driver's window, north up, over streets drawn from the density of fixes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
+
+from xgail_lib.explain.models import as_array
+from xgail_lib.taxi.city import City
+from xgail_lib.taxi.grid import ACTIONS, METRES_PER_DEGREE, STEPS
+from xgail_lib.taxi.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer
+from xgail_lib.viz.style import AMOUNT, PAGE_WIDTH, SIGNED
+
+SHORT_ACTIONS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW", "stay", "pickup")
+OUT_OF_REACH = "#dde3e8"
+_INK = LinearSegmentedColormap.from_list("ink", [(0, 0, 0, 0), (0, 0, 0, 1)])
+_HALO = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+
+Box = tuple[float, float, float, float]  # west, east, south, north, as matplotlib orders them
+
+
+def draw_city(
+    axes: Axes,
+    city: City,
+    values: Any = None,
+    *,
+    label: str = "",
+    names: int = 9,
+    box: Box | None = None,
+    **colours: Any,
+) -> None:
+    """The streets, over `values` (rows, columns) if given. `colours` go to `imshow`."""
+    if values is not None:
+        image = _cells(axes, np.reshape(values, city.grid.shape), city.reachable, _extent(city), **colours)
+        axes.figure.colorbar(image, ax=axes, label=label, location="bottom", shrink=0.85, pad=0.02)
+    _backdrop(axes, city, box or _extent(city), ink=0.85 if values is None else 0.3, names=names)
+
+
+def draw_window(
+    axes: Axes,
+    observe: Observer,
+    state: int,
+    values: Any,
+    *,
+    action: int | None = None,
+    names: int = 0,
+    **colours: Any,
+) -> AxesImage:
+    """`values` (15, 15) round a driver, whose cell is outlined and whose `action` is an arrow."""
+    grid, box = observe.city.grid, window_box(observe.city, state)
+    image = _cells(axes, as_array(values), observe.valid(state), box, **colours)
+    _backdrop(axes, observe.city, box, ink=0.22, names=names)
+    lat, lon = map(float, grid.centre(state % grid.cells))
+    size = grid.cell_size
+    axes.add_patch(
+        Rectangle((lon - size / 2, lat - size / 2), size, size, fill=False, lw=1.2, path_effects=_HALO)
+    )
+    if action is not None and STEPS[action].any():
+        down, across = STEPS[action] / np.hypot(*STEPS[action]) * 2.8 * size
+        style = {"arrowstyle": "-|>", "color": "k", "shrinkA": 5, "path_effects": _HALO}
+        axes.annotate("", (lon + across, lat - down), (lon, lat), arrowprops=style)
+    return image
+
+
+def draw_traffic(
+    panels: Sequence[Axes],
+    observe: Observer,
+    state: int,
+    observation: Any,
+    *,
+    bars: bool = True,
+    **options: Any,
+) -> None:
+    """An observation's four traffic channels, with colour bars in real units."""
+    for axes, channel in zip(panels, TRAFFIC_CHANNELS, strict=True):
+        image = draw_window(axes, observe, state, observation[channel], vmin=0, vmax=1, **options)
+        options.pop("names", None)
+        if bars:
+            bar = axes.figure.colorbar(image, ax=axes, label=UNITS[channel - 1], location="bottom", pad=0.03)
+            ticks = np.linspace(0, 1, 4)
+            bar.set_ticks(
+                ticks.tolist(), labels=[f"{float(f'{v:.2g}'):g}" for v in observe.in_units(channel, ticks)]
+            )
+
+
+def draw_signed(
+    panels: Sequence[Axes],
+    observe: Observer,
+    state: int,
+    maps: Any,
+    label: str,
+    *,
+    limit: float | None = None,
+    **options: Any,
+) -> None:
+    """Maps (n, 15, 15) on one diverging scale, red above zero and blue below."""
+    limit = limit or float(np.abs(as_array(maps)).max()) or 1.0
+    for axes, values in zip(panels, maps, strict=True):
+        image = draw_window(
+            axes, observe, state, values, cmap=SIGNED, norm=Normalize(-limit, limit), **options
+        )
+        options.pop("names", None)
+    panels[0].figure.colorbar(image, ax=list(panels), label=label, pad=0.015, aspect=14, shrink=0.92)
+
+
+def draw_clusters(axes: Axes, city: City, state: int, labels: np.ndarray, **style: Any) -> None:
+    """Outline the clusters (15, 15) of more than one cell."""
+    west, _, _, north = window_box(city, state)
+    joined = (labels >= 0) & (np.bincount(labels.ravel() + 1)[labels + 1] > 1)
+    padded = np.pad(np.where(joined, labels, -1), 1, constant_values=-1)
+    size, style = city.grid.cell_size, {"color": "k", "linewidth": 0.8, **style}
+    row, column = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
+    axes.hlines(north - row * size, west + column * size, west + (column + 1) * size, **style)
+    row, column = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
+    axes.vlines(west + column * size, north - row * size, north - (row + 1) * size, **style)
+
+
+def draw_actions(axes: Axes, series: dict[str, Any], label: str = "share of decisions (%)") -> None:
+    """Grouped bars of ten probabilities each."""
+    width = 0.8 / len(series)
+    for index, (name, shares) in enumerate(series.items()):
+        axes.bar(
+            np.arange(len(ACTIONS)) + (index + 0.5) * width - 0.4, 100 * as_array(shares), width, label=name
+        )
+    axes.set_xticks(range(len(ACTIONS)), SHORT_ACTIONS)
+    axes.set_ylabel(label)
+    if len(series) > 1:
+        axes.legend()
+
+
+def channel_grid(
+    rows: Sequence[str], *, titles: Sequence[str] = TRAFFIC, extra: float = 0.3
+) -> tuple[Figure, Any]:
+    """A figure with a named row of window panels for each of `rows`; `extra` inches make room for bars."""
+    height = len(rows) * 8.4 / max(len(titles), 4) + extra
+    figure, panels = plt.subplots(len(rows), len(titles), figsize=(PAGE_WIDTH, height), squeeze=False)
+    for axes, title in zip(panels[0], titles, strict=True):
+        axes.set_title(title)
+    for axes, name in zip(panels[:, 0], rows, strict=True):
+        axes.set_ylabel(name)
+    return figure, panels
+
+
+def window_box(city: City, state: int) -> Box:
+    lat, lon = map(float, city.grid.centre(state % city.grid.cells))
+    half = (REACH + 0.5) * city.grid.cell_size
+    return lon - half, lon + half, lat - half, lat + half
+
+
+def _extent(city: City) -> Box:
+    west, south, east, north = city.grid.bounds
+    return west, east, south, north
+
+
+def _cells(
+    axes: Axes, values: np.ndarray, valid: np.ndarray, box: Box, cmap: str = AMOUNT, **colours: Any
+) -> AxesImage:
+    axes.set_facecolor(OUT_OF_REACH)
+    return axes.imshow(
+        np.ma.masked_where(~valid, values), extent=box, cmap=cmap, interpolation="nearest", **colours
+    )
+
+
+def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int) -> None:
+    """Streets, place names, and on named maps a scale bar and north arrow."""
+    west, east, south, north = box
+    axes.imshow((city.streets / 255) ** 2, extent=_extent(city), cmap=_INK, vmin=0, vmax=1, alpha=ink)
+    squeeze = np.cos(np.radians(south))
+    axes.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[], aspect=1 / squeeze)
+    axes.spines[:].set(visible=True, color="#999999", linewidth=0.5)
+    if not names:
+        return
+
+    named: list[np.ndarray] = []
+    text: dict[str, Any] = {"fontsize": 7, "path_effects": _HALO, "parse_math": False}
+    for name, lat, lon in city.places:
+        spot = np.array([(lon - west) / (east - west), (lat - south) / (north - south)])
+        crowded = any((np.abs(spot - other) < (0.55, 0.035 if names > 5 else 0.1)).all() for other in named)
+        if len(named) < names and ((spot > 0.04) & (spot < 0.96)).all() and not crowded:
+            named.append(spot)
+            axes.plot(lon, lat, "ko", markersize=2.5, path_effects=_HALO)
+            side = "left" if spot[0] < 0.25 else "right" if spot[0] > 0.7 else "center"
+            label = name.removeprefix("the ")
+            axes.annotate(
+                label[:1].upper() + label[1:], (lon, lat), (0, 3), textcoords="offset points", ha=side, **text
+            )
+    across = (east - west) * squeeze * METRES_PER_DEGREE / 1000
+    kilometres = float(f"{across / 5:.1g}")
+    axes.plot(
+        [0.05, 0.05 + kilometres / across], [0.03, 0.03], "k", transform=axes.transAxes, path_effects=_HALO
+    )
+    axes.text(0.05, 0.045, f"{kilometres:g} km   N↑", transform=axes.transAxes, **text)
