@@ -2,11 +2,9 @@
 
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +12,12 @@ import numpy as np
 
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.city import SLOTS_PER_PERIOD, SPLITS, TRAFFIC_SUMS, TRAIN, ActionCounts, City
-from xgail_lib.taxi.grid import ACTIONS, SLOTS
+from xgail_lib.taxi.grid import ACTIONS, SLOTS, Grid
 from xgail_lib.taxi.places import Place, cells_on_roads, check_places, read_roads
 from xgail_lib.taxi.reading import ReadOptions, Traces, read_traces
 from xgail_lib.taxi.statistics import Statistics, Tally, count_partition, occupied_shares
-from xgail_lib.taxi.survey import QUARTER, Survey, survey
+from xgail_lib.taxi.survey import QUARTER, Survey, grid_for, survey
+from xgail_lib.taxi.workers import Workers, add_up, hire_workers
 
 FIFTHS = ("top-fifth", "bottom-fifth")
 TICKS_PER_REQUIRED_VISIT = 500_000
@@ -48,38 +47,67 @@ class Settings:
             raise InputError(f"There can be 2 day classes (weekday, weekend) or 7, not {self.day_classes}.")
 
 
-def prepare_city(sources: Any, settings: Settings | None = None, options: ReadOptions | None = None) -> City:
-    """Read files, folders or archives of GPS fixes, and sum them into a city."""
+def prepare_city(
+    sources: Any,
+    settings: Settings | None = None,
+    options: ReadOptions | None = None,
+    *,
+    progress: bool = False,
+) -> City:
+    """Sum GPS fixes into a city, from files, folders or archives, or from a pandas or Polars frame.
+
+    `prepare_into` also saves the city, resumes after a kill and can use a cluster.
+    """
     settings = settings or Settings()
-    roads = read_roads(Path(settings.roads)) if settings.roads else None
-    with tempfile.TemporaryDirectory(prefix="xgail-") as scratch, ThreadPoolExecutor(2) as pool:
-        traces = read_traces(sources, options or ReadOptions(), Path(scratch))
-        overview = survey(
-            traces.partitions,
-            traces.timezone,
-            bounds=settings.bounds,
-            cell_size=settings.cell_size,
-            day_classes=settings.day_classes,
-            holidays=settings.holidays,
+    check_settings(settings)
+    with tempfile.TemporaryDirectory(prefix="xgail-") as name, hire_workers(None, Path(name)) as workers:
+        traces = read_traces(sources, options or ReadOptions(), Path(name), progress=progress)
+        return count_city(traces, settings, workers, progress=progress)
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse at once whatever can be refused without reading the traces."""
+    if settings.roads:
+        read_roads(Path(settings.roads))
+    if settings.bounds:
+        check_places(settings.places, grid_for(settings.bounds, settings.cell_size))
+    elif settings.cell_size is not None:
+        Grid.covering((0, 0, 1e-5, 1e-5), settings.cell_size)
+
+
+def count_city(
+    traces: Traces,
+    settings: Settings,
+    workers: Workers,
+    *,
+    checkpoint: Path | None = None,
+    progress: bool = False,
+) -> City:
+    """Survey the partitions, count each one, and add the counts up."""
+    overview = survey(
+        traces.partitions,
+        traces.timezone,
+        bounds=settings.bounds,
+        cell_size=settings.cell_size,
+        day_classes=settings.day_classes,
+        holidays=settings.holidays,
+    )
+    check_places(settings.places, overview.grid)
+    on_road = cells_on_roads(read_roads(Path(settings.roads)), overview.grid) if settings.roads else None
+    experts = None
+    if settings.drivers is not None:
+        parts = workers.map(partial(occupied_shares, survey=overview, step=settings.step), traces.partitions)
+        experts = _choose_experts(
+            settings.drivers, {taxi: s for _, part in parts for taxi, s in part.items()}
         )
-        check_places(settings.places, overview.grid)
-        on_road = None if roads is None else cells_on_roads(roads, overview.grid)
-        experts = None
-        if settings.drivers is not None:
-            shares = pool.map(
-                partial(occupied_shares, survey=overview, step=settings.step), traces.partitions
-            )
-            experts = _choose_experts(
-                settings.drivers, {taxi: s for part in shares for taxi, s in part.items()}
-            )
-        count = partial(
-            count_partition,
-            survey=overview,
-            step=settings.step,
-            day_classes=settings.day_classes,
-            experts=experts,
-        )
-        totals = reduce(add, pool.map(count, traces.partitions))
+    count = partial(
+        count_partition,
+        survey=overview,
+        step=settings.step,
+        day_classes=settings.day_classes,
+        experts=experts,
+    )
+    totals = add_up(count, traces.partitions, workers, checkpoint, progress)
     return _assemble(totals, overview, traces, settings, on_road, experts)
 
 

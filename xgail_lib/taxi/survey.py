@@ -6,11 +6,11 @@ from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-import duckdb
 import numpy as np
 
 from xgail_lib.taxi.city import TEST, TRAIN, VALIDATION, day_class
 from xgail_lib.taxi.grid import EDGE, SLOT_SECONDS, SLOTS, Grid
+from xgail_lib.taxi.reading import sql
 
 QUARTER = 900  # seconds; every time zone is a whole number of these from UTC
 CELL_SIZES = (0.005, 0.01, 0.02, 0.05)
@@ -52,10 +52,10 @@ def survey(
     day_classes: int,
     holidays: Collection[date],
 ) -> Survey:
-    with duckdb.connect() as database:
-        files = [str(file) for partition in partitions for file in partition.iterdir()]
-        database.read_parquet(files).create_view("fixes")
-        grid = _choose_grid(database, bounds, cell_size)
+    with sql.connect(partitions[0].parent) as database:
+        files = (file for partition in partitions for file in partition.iterdir())
+        database.execute(f"CREATE VIEW fixes AS FROM {sql.parquet(files)}")
+        grid = grid_for(bounds or _bounds_without_strays(database), cell_size, snap=bounds is None)
         vacant, total = _count_pixels(database, grid)
         quarters = database.sql(
             f"SELECT time // {QUARTER} AS quarter, count(*) FROM fixes GROUP BY 1 ORDER BY 1"
@@ -71,7 +71,7 @@ def make_calendar(
     """Deal whole days to training, test and validation, 3 : 1 : 1, one day class after another.
 
     Days with under half the usual number of rows go to training. With fewer than five other days,
-    half hours are dealt instead.
+    half hours are dealt instead, or quarters if there are under five of those.
     """
     zone = ZoneInfo(timezone)
     local = [datetime.fromtimestamp(int(quarter) * QUARTER, zone) for quarter in quarters]
@@ -88,26 +88,24 @@ def make_calendar(
     if full.sum() >= len(DEAL):
         split = np.where(full, DEAL[(np.cumsum(full) - 1) % len(DEAL)], TRAIN)[day]
     else:
-        split = DEAL[np.unique(quarters // 2, return_inverse=True)[1] % len(DEAL)]
+        halves = np.unique(quarters // 2, return_inverse=True)[1]
+        split = DEAL[(halves if halves[-1] + 1 >= len(DEAL) else np.arange(len(quarters))) % len(DEAL)]
     days = [sorted(set(dates[split == which].tolist())) for which in (TRAIN, VALIDATION, TEST)]
     return Calendar(np.asarray(quarters), classes * SLOTS + slots, split, days)
 
 
-def _choose_grid(
-    database: duckdb.DuckDBPyConnection,
-    bounds: tuple[float, float, float, float] | None,
-    cell_size: float | None,
-) -> Grid:
-    west, south, east, north = bounds or _bounds_without_strays(database)
+def grid_for(bounds: tuple[float, float, float, float], cell_size: float | None, snap: bool = False) -> Grid:
+    """Without a `cell_size`, the finest that keeps the grid small. `snap` moves edges to round numbers."""
+    west, south, east, north = bounds
     area = abs((east - west) * (north - south))
     fitting = (size for size in CELL_SIZES if area / size**2 <= COMFORTABLE_CELLS)
     size = next(fitting, CELL_SIZES[-1]) if cell_size is None else cell_size
-    if bounds is None and size > 0:
+    if snap:
         west, south = (round(float(np.floor(edge / size + 1e-6)) * size, 9) for edge in (west, south))
     return Grid.covering((west, south, east, north), size)
 
 
-def _bounds_without_strays(database: duckdb.DuckDBPyConnection) -> tuple[float, float, float, float]:
+def _bounds_without_strays(database: sql.Database) -> tuple[float, float, float, float]:
     """The box round the middle 99% of the fixes within a degree of the median, and a tenth more."""
     query = "SELECT floor(lon * 1000) / 1000, floor(lat * 1000) / 1000, count(*) FROM fixes GROUP BY 1, 2"
     lon, lat, rows = database.sql(query).fetchnumpy().values()
@@ -120,7 +118,7 @@ def _bounds_without_strays(database: duckdb.DuckDBPyConnection) -> tuple[float, 
     return float(low[0]), float(low[1]), float(high[0]) + 0.001, float(high[1]) + 0.001
 
 
-def _count_pixels(database: duckdb.DuckDBPyConnection, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+def _count_pixels(database: sql.Database, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Vacant fixes and all fixes, on a raster several times finer than the grid."""
     zoom = int(np.clip(np.sqrt(STREET_PIXELS / grid.cells), 1, 16))
     height, width = grid.rows * zoom, grid.columns * zoom

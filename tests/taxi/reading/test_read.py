@@ -46,7 +46,9 @@ def test_order_and_splitting_change_nothing(fleet, write, read, random, files, b
     assert result.traces.dropped == Counter(BAD_ROWS[line] for line in bad)
 
 
-def test_a_taxi_lies_in_one_partition(fleet, make_fleet, write, read, monkeypatch):
+@pytest.mark.parametrize("open_files", [200, 3], ids=["one round", "three rounds"])
+def test_a_taxi_lies_in_one_partition(open_files, fleet, make_fleet, write, read, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_OPEN_FILES", open_files)
     monkeypatch.setattr(reader, "PARTITION_ROWS", 5)
     halves = [make_fleet(fleet.rows[::2]).text(), make_fleet(fleet.rows[1::2]).text(time=str)]
     result = read([write(half) for half in halves])

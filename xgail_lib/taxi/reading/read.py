@@ -21,6 +21,7 @@ from xgail_lib.taxi.reading.tables import find_tables, frame_as_file
 from xgail_lib.taxi.reading.unpack import Listing, list_files, unpack
 
 PARTITION_ROWS = 750_000
+MAX_OPEN_FILES = 200
 
 UNREADABLE, UNKNOWN_STATUS, CLOCK_CHANGE = "unreadable row", "unknown status", "hour of a clock change"
 _GARBLED_ID = "garbled id"
@@ -33,7 +34,8 @@ _REASONS = {
     _GARBLED_ID: "contains(taxi, '\ufffd')",
 }
 # Partitions are read once and deleted, so write them fast rather than small.
-_PARQUET = "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
+_PARQUET = """FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE 61440,
+    DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def as_paths(sources: Any) -> list[str | os.PathLike[str]] | None:
     return paths if all(isinstance(path, str | os.PathLike) for path in paths) else None
 
 
-def read_traces(sources: Any, options: ReadOptions, scratch: Path) -> Traces:
+def read_traces(sources: Any, options: ReadOptions, scratch: Path, *, progress: bool = False) -> Traces:
     """Read a path, a list of paths (files, folders, archives), or a pandas or Polars frame.
 
     Everything is written to a new folder in `scratch`, which the caller deletes when done with it.
@@ -75,23 +77,28 @@ def read_traces(sources: Any, options: ReadOptions, scratch: Path) -> Traces:
     try:
         with tempfile.TemporaryDirectory(dir=folder) as name, sql.connect(work := Path(name)) as database:
             listing = unpack(packed, work) if packed else Listing([frame_as_file(sources, database, work)])
-            return _read(database, listing, options, work, folder)
+            return _read(database, listing, options, work, folder, progress)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
 
 
-def _read(database: sql.Database, listing: Listing, options: ReadOptions, work: Path, folder: Path) -> Traces:
+def _read(
+    database: sql.Database, listing: Listing, options: ReadOptions, work: Path, folder: Path, progress: bool
+) -> Traces:
     tables = find_tables(listing, options, database, work)
     plans = [Plan(table, find_columns(table.sample, options.columns or {}), options) for table in tables]
     clocks = settle_times(database, plans, options)
     flags = settle_flags(database, plans, options)
-    partitions = max(1, math.ceil(sum(table.rough_rows for table in tables) / PARTITION_ROWS))
+    wanted = max(1, sum(table.rough_rows for table in tables) / PARTITION_ROWS)
+    rounds = max(1, math.ceil(math.log(wanted, MAX_OPEN_FILES)))
+    ways = math.ceil(wanted ** (1 / rounds))
 
     dropped: Counter[str] = Counter()
     staged: dict[Path, tuple[int, bool]] = {}  # file -> its partition, and whether its clock is local
     for index, (plan, time) in enumerate(zip(plans, clocks, strict=True)):
-        parts, lost = _convert(database, plan, time, flags, partitions, work / f"table{index}")
+        with sql.progress_bar(database, "Reading", progress):
+            parts, lost = _convert(database, plan, time, flags, ways, work / f"table{index}")
         staged |= {file: (part, time.local) for part, files in parts.items() for file in files}
         dropped += lost
     rows_read = _count(database, list(staged)) + dropped.total()
@@ -104,6 +111,13 @@ def _read(database: sql.Database, listing: Listing, options: ReadOptions, work: 
     if not staged:
         raise InputError(f"None of the {rows_read:,} rows is a usable fix: {_listed(dropped)}.")
 
+    for turn in range(1, rounds):
+        staged = {
+            piece: (part * ways + way, local)
+            for file, (part, local) in staged.items()
+            for way, pieces in _split_further(database, file, ways, turn).items()
+            for piece in pieces
+        }
     largest = max(staged, key=lambda file: file.stat().st_size)
     timezone = options.timezone or _look_up_timezone(database, largest)
     files: defaultdict[int, list[Path]] = defaultdict(list)
@@ -115,7 +129,10 @@ def _read(database: sql.Database, listing: Listing, options: ReadOptions, work: 
             file.unlink()
         else:
             file.rename(target)
-        files[part].append(target)
+        if not local or _count(database, [target]):
+            files[part].append(target)
+    if not files:
+        raise InputError(f"Every time falls in a clock change in {timezone}. Check --timezone.")
 
     cure = _cure_for_mixed_traces(plans)
     if usual_flags or cure:
@@ -129,11 +146,18 @@ def _read(database: sql.Database, listing: Listing, options: ReadOptions, work: 
     notes += [f"Read times as {'local' if time.local else 'UTC'}." for time in clocks]
     notes.append(f"Time zone: {timezone}{'' if options.timezone else ', looked up from the coordinates'}.")
     folders = [files[part][0].parent for part in sorted(files)]
-    return Traces(folders, rows_read, dict(+dropped), timezone, list(dict.fromkeys(notes)), listing.skipped)
+    return Traces(
+        folders,
+        rows_read,
+        dict(sorted((+dropped).items())),
+        timezone,
+        list(dict.fromkeys(notes)),
+        listing.skipped,
+    )
 
 
 def _convert(
-    database: sql.Database, plan: Plan, time: times.Time, flags: Flags, partitions: int, folder: Path
+    database: sql.Database, plan: Plan, time: times.Time, flags: Flags, ways: int, folder: Path
 ) -> tuple[dict[int, list[Path]], Counter[str]]:
     """Write a table's fixes by partition, and count the other rows by reason.
 
@@ -142,24 +166,20 @@ def _convert(
     name = plan.table.files[0].name
     filled = " OR ".join(f"c{at} IS NOT NULL" for at in plan.columns.at.values())
     faults = " ".join(f"WHEN {test} THEN {~index}" for index, test in enumerate(_REASONS.values()))
+    rows = f"""
+        SELECT taxi, try_cast(time AS BIGINT) AS time, lat, lon, occupied,
+            CASE {faults} ELSE (hash(taxi) % {ways})::INT END AS part
+        FROM (
+            SELECT {plan.taxi} AS taxi, {time.seconds} AS time, {plan.number("lat")} AS lat,
+                {plan.number("lon")} AS lon, {flags.is_occupied(plan.text("occupied"))} AS occupied
+            FROM {plan.table.scan(plan.numeric, keep_rejects=True)} WHERE {filled})"""
     try:
-        database.execute(f"""
-            COPY (
-                SELECT taxi, try_cast(time AS BIGINT) AS time, lat, lon, occupied,
-                    CASE {faults} ELSE (hash(taxi) % {partitions})::INT END AS part
-                FROM (
-                    SELECT {plan.taxi} AS taxi, {time.seconds} AS time, {plan.number("lat")} AS lat,
-                        {plan.number("lon")} AS lon, {flags.is_occupied(plan.text("occupied"))} AS occupied
-                    FROM {plan.table.scan(plan.numeric, keep_rejects=True)} WHERE {filled})
-            ) TO {sql.literal(folder)} ({_PARQUET}, PARTITION_BY part)""")
+        parts = _scatter(database, rows, ways, folder)
     except (duckdb.IOException, duckdb.OutOfMemoryException):
         raise
     except duckdb.Error as error:
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"{name}, or a file like it, is damaged ({cause}). Export it again.") from error
-    parts = {
-        int(part.name.removeprefix("part=")): sorted(part.iterdir()) for part in sorted(folder.iterdir())
-    }
     lost = Counter({reason: _count(database, parts.pop(~index, [])) for index, reason in enumerate(_REASONS)})
     lost[UNREADABLE] += plan.table.take_rejects(database)
     if lost[_GARBLED_ID]:
@@ -172,6 +192,23 @@ def _convert(
             "--time-format, and that all rows are spelt alike."
         )
     return parts, lost
+
+
+def _scatter(database: sql.Database, rows: str, ways: int, folder: Path) -> dict[int, list[Path]]:
+    """Write rows to files by their `part`, buffering enough for each that no write is a small one."""
+    database.execute(f"""
+        SET partitioned_write_max_open_files = {MAX_OPEN_FILES + len(_REASONS)};
+        SET partitioned_write_flush_threshold = {max(100_000, 4096 * ways)};
+        COPY ({rows}) TO {sql.literal(folder)} ({_PARQUET}, PARTITION_BY part)""")
+    return {int(part.name.removeprefix("part=")): sorted(part.iterdir()) for part in sorted(folder.iterdir())}
+
+
+def _split_further(database: sql.Database, file: Path, ways: int, turn: int) -> dict[int, list[Path]]:
+    """Months of a large fleet need more partitions than can be open at once, so they are dealt in rounds."""
+    rows = f"SELECT *, hash(taxi) // {ways**turn} % {ways} AS part FROM {sql.parquet([file])}"
+    parts = _scatter(database, rows, ways, file.with_suffix(""))
+    file.unlink()
+    return parts
 
 
 def _write_in_utc(database: sql.Database, file: Path, timezone: str, target: Path) -> int:

@@ -1,11 +1,13 @@
 """A DuckDB connection that stays offline and small, and the only ways in which text enters a query."""
 
 import glob
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+from tqdm.auto import tqdm
 
 Database = duckdb.DuckDBPyConnection
 
@@ -23,8 +25,6 @@ def connect(scratch: Path) -> Iterator[Database]:
     try:
         with duckdb.connect(config=config) as database:
             database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-            # Each thread's write buffers grow with the threshold and with the number of partitions.
-            database.execute("SET partitioned_write_flush_threshold = 100000")
             database.execute("SET threads = least(current_setting('threads'), 8)")
             yield database
     except duckdb.IOException as error:
@@ -33,6 +33,30 @@ def connect(scratch: Path) -> Iterator[Database]:
         if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from error
         raise
+
+
+@contextmanager
+def progress_bar(database: Database, label: str, shown: bool) -> Iterator[None]:
+    """Follow the queries run meanwhile. DuckDB's own bar would print among the results, on standard output."""
+    finished = threading.Event()
+
+    def follow() -> None:
+        with tqdm(desc=label, total=100, delay=1, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
+            while not finished.wait(0.2):
+                bar.update(max(0, int(database.query_progress()) - bar.n))
+            bar.update(100 - bar.n)
+
+    if not shown:
+        yield
+        return
+    database.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
+    follower = threading.Thread(target=follow)
+    follower.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        follower.join()
 
 
 def literal(text: object) -> str:
