@@ -110,10 +110,12 @@ def draw_signed(
     panels[0].figure.colorbar(image, ax=list(panels), label=label, pad=0.015, aspect=14, shrink=0.92)
 
 
-def draw_clusters(axes: Axes, city: City, state: int, labels: np.ndarray, **style: Any) -> None:
-    """Outline the clusters (15, 15) of more than one cell."""
+def draw_clusters(
+    axes: Axes, city: City, state: int, labels: np.ndarray, least: int = 2, **style: Any
+) -> None:
+    """Outline the clusters (15, 15) of at `least` so many cells."""
     west, _, _, north = window_box(city, state)
-    joined = (labels >= 0) & (np.bincount(labels.ravel() + 1)[labels + 1] > 1)
+    joined = (labels >= 0) & (np.bincount(labels.ravel() + 1)[labels + 1] >= least)
     padded = np.pad(np.where(joined, labels, -1), 1, constant_values=-1)
     size, style = city.grid.cell_size, {"color": "k", "linewidth": 0.8, **style}
     row, column = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
