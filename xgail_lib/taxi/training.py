@@ -25,7 +25,7 @@ from xgail_lib.taxi.strategy import KIND, Recipe, Strategy, strategy_path
 
 EVALUATIONS = 20
 VALIDATION_STATES = 20_000
-WARM_UP = 0.02  # share of the steps
+WARM_UP = 160  # steps; with far fewer, a policy can lock on to the commonest action for good
 VALUE_RATE = 0.02
 
 
@@ -117,7 +117,7 @@ def train(
     bar = tqdm(range(done, recipe.steps), "Training", recipe.steps, initial=done, disable=not progress)
     for step in bar:
         optimiser.param_groups[0]["lr"] = recipe.rate * (
-            _annealed(step / recipe.steps) if recipe.anneal else 1
+            _annealed(step, recipe.steps) if recipe.anneal else 1
         )
         batch = draw(decisions, recipe.batch, generator)
         optimiser.zero_grad()
@@ -150,8 +150,8 @@ def train_into(folder: Path | str, city: City, recipe: Recipe | None = None, **o
     return strategy
 
 
-def _annealed(share_done: float) -> float:
-    return min(1, 0.01 + share_done / WARM_UP) * (1 + cos(pi * share_done)) / 2
+def _annealed(step: int, steps: int) -> float:
+    return min(1, 0.01 + step / WARM_UP) * (1 + cos(pi * step / steps)) / 2
 
 
 def _thinned(split: ActionCounts) -> ActionCounts:
