@@ -9,7 +9,7 @@ NUMBER = re.compile(r"([-+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?%?)")
 
 
 def same_number(new: str, old: str, rounded: bool) -> bool:
-    """Counts must match. Measurements may be off by the tolerance or, if rounded, by one in the last digit."""
+    """Counts must match. Measurements may be off by the tolerance, or by one in a rounded digit."""
     if not re.search(r"[.e%]", new + old):
         return new == old
     first, second = (float(text.replace(",", "").rstrip("%")) for text in (new, old))

@@ -1,7 +1,7 @@
 """A simulated city whose drivers follow a known rule, and the ordinary GPS files that they leave.
 
-Three smooth random fields drift through the day: demand, traffic speed and jams. They show up in the
-observation as pickups, speed and waiting. Volume is no field of its own: it follows from the driving.
+Four smooth random fields drift through the day, one behind each traffic channel: where passengers hail,
+where fares go, how fast they are driven, and where jams hold taxis up.
 """
 
 import tempfile
@@ -23,7 +23,7 @@ SIDE = 16
 GRID = Grid(west=1.0, south=1.0, cell_size=0.005, rows=SIDE, columns=SIDE)  # open sea, so nobody's home
 FIRST_DAY = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())  # a Monday
 MINUTES = 24 * 60
-FIELDS = ("pickups", "speed", "waiting")
+FIELDS = ("pickups", "volume", "speed", "waiting")
 KEY_HOURS = 3  # a field is drawn afresh this often, and blended in between
 LOOK_AHEAD = (1, 2)  # cells
 FARE_MINUTES = (6, 16)
@@ -33,14 +33,14 @@ FARE_MINUTES = (6, 16)
 class SimulatedCity:
     """A vacant driver heads in direction d with probability proportional to exp(sum of like * field ahead).
 
-    `likes` weigh pickups, speed and waiting, each in standard deviations of its field, averaged over the
-    next two cells that way. By default drivers like pickups, dislike speed and ignore waiting.
+    `likes` weigh `FIELDS`, each in standard deviations and averaged over the next two cells that way.
+    By default drivers like pickups, dislike speed, and ignore volume and waiting.
     """
 
     seed: int = 0
     taxis: int = 300
     days: int = 5
-    likes: tuple[float, float, float] = (0.8, -0.8, 0.0)
+    likes: tuple[float, float, float, float] = (0.8, 0.0, -0.8, 0.0)
 
     @property
     def places(self) -> tuple[Place, ...]:
@@ -52,7 +52,7 @@ class SimulatedCity:
         )
 
     def fields(self, minute: int) -> np.ndarray:
-        """(3, 16, 16): `FIELDS` at a minute of the day, with mean 0 and standard deviation near 1."""
+        """(4, 16, 16): `FIELDS` at a minute of the day, with mean 0 and standard deviation near 1."""
         key, blend = divmod(minute / 60 / KEY_HOURS, 1)
         this, following = self._key_fields[int(key)], self._key_fields[(int(key) + 1) % len(self._key_fields)]
         return np.cos(blend * np.pi / 2) * this + np.sin(blend * np.pi / 2) * following
@@ -108,33 +108,45 @@ class SimulatedCity:
     def _drive(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Latitude, longitude and flag, each (minutes, days * taxis). Every day starts afresh."""
         rng, fleet = np.random.default_rng([self.seed, 1]), self.days * self.taxis
-        position, heading = rng.uniform(0, SIDE, (fleet, 2)), rng.uniform(0, 2 * np.pi, fleet)
-        fare_left = rng.integers(0, FARE_MINUTES[1], fleet)
+        position, fare_left = rng.uniform(0, SIDE, (fleet, 2)), rng.integers(0, FARE_MINUTES[1], fleet)
         positions, occupied = np.empty((MINUTES, fleet, 2)), np.empty((MINUTES, fleet), np.int8)
-        rivals = np.full(
-            GRID.cells, 0.3
-        )  # each cell's recent vacant taxis, relative to an even spread of the fleet
+        # Recent vacant taxis and moving taxis in each cell; 1 is the whole fleet spread evenly.
+        rivals, traffic = np.full(GRID.cells, 0.3), np.full(GRID.cells, 0.8)
         for minute in range(MINUTES):
             positions[minute], occupied[minute] = position, fare_left > 0
-            corner = position.astype(int)
-            cell = corner[:, 0] * SIDE + corner[:, 1]
-            demand, speed, jam = self.fields(minute).reshape(len(FIELDS), -1)[:, cell]
-            vacant = fare_left == 0
-            # Rivals share a cell's passengers, so pickups follow demand and not where the taxis crowd.
-            rivals += (np.bincount(cell[vacant], minlength=GRID.cells) * GRID.cells / fleet - rivals) / 15
-            chance = np.minimum(0.055 * np.exp(0.5 * demand) / (rivals[cell] + 1e-6), 0.8)
-            hailed = vacant & (rng.random(fleet) < chance)
-            held = rng.random(fleet) < np.minimum(0.15 * np.exp(0.6 * jam), 0.7)
+            cell, vacant = _cell(position), fare_left == 0
+            demand, volume, speed, jam = self.fields(minute).reshape(len(FIELDS), -1)
+            held = rng.random(fleet) < np.minimum(0.15 * np.exp(0.6 * jam[cell]), 0.7)
+            for recent, counted in ((rivals, vacant), (traffic, ~held)):
+                recent += (
+                    np.bincount(cell[counted], minlength=GRID.cells) * GRID.cells / fleet - recent
+                ) / 15
 
+            # Rivals share a cell's passengers, so pickups follow demand and not where the taxis crowd.
+            chance = np.minimum(0.065 * np.exp(0.5 * demand) / (rivals + 0.01), 0.8)
+            hailed = vacant & (rng.random(fleet) < chance[cell])
             direction = (rng.random((fleet, 1)) > self.rule(minute)[cell].cumsum(1)[:, :-1]).sum(1)
-            seeking = corner + STEPS[direction] + rng.uniform(0.3, 0.7, (fleet, 2))
-            heading += rng.normal(0, 0.3, fleet)
-            cells_a_minute = 50 * np.exp(0.25 * speed) / 60 * 1000 / (GRID.cell_size * METRES_PER_DEGREE)
-            carrying = position + cells_a_minute[:, None] * np.stack([np.cos(heading), np.sin(heading)], 1)
-            heading += np.pi * ((carrying < 0) | (carrying > SIDE)).any(1)  # turn back at the shore
+            seeking = position.astype(int) + STEPS[direction] + rng.uniform(0.3, 0.7, (fleet, 2))
+            # Likewise, fares make for cells that are short of their traffic.
+            carrying = _ride(position, speed[cell], 0.4 * volume - np.log(traffic + 0.05), rng)
+
             moved = np.where(vacant[:, None], seeking, carrying).clip(0.01, SIDE - 0.01)
             # A hailed taxi stands for a minute, so that its first occupied fix lies where it was hailed.
             position = np.where((held | hailed)[:, None], position, moved)
             fare_left = np.where(hailed, rng.integers(*FARE_MINUTES, fleet), np.maximum(fare_left - 1, 0))
         lat = GRID.south + (SIDE - positions[..., 0]) * GRID.cell_size
         return lat, GRID.west + positions[..., 1] * GRID.cell_size, occupied
+
+
+def _ride(position: np.ndarray, speed: np.ndarray, want: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A minute's drive at the local speed, toward the most wanted of four ends."""
+    cells_a_minute = 50 * np.exp(0.25 * speed) / 60 * 1000 / (GRID.cell_size * METRES_PER_DEGREE)
+    heading = rng.uniform(0, 2 * np.pi, len(position)) + np.arange(4)[:, None] * np.pi / 2
+    ends = position + cells_a_minute[:, None] * np.stack([np.cos(heading), np.sin(heading)], -1)
+    ashore = ends.clip(0.01, SIDE - 0.01)
+    score = 4 * want[_cell(ashore)] + rng.gumbel(size=heading.shape) - 100 * (ends != ashore).any(-1)
+    return ashore[score.argmax(0), np.arange(len(position))]
+
+
+def _cell(position: np.ndarray) -> np.ndarray:
+    return position[..., 0].astype(int) * SIDE + position[..., 1].astype(int)
