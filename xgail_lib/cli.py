@@ -1,9 +1,12 @@
 """The `xgail` command. Each command imports what it needs, so that `--help` answers at once."""
 
+import functools
+import inspect
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,52 +22,91 @@ app = typer.Typer(
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+Steps = Annotated[int | None, typer.Option(help="Training updates; by default as many as suit the data.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the training.")]
 
 
-@app.command()
-def prepare(
+def _text(form: str, help: str) -> Any:
+    return typer.Option(metavar=form, help=help)
+
+
+def _traces(
     paths: Annotated[list[Path], typer.Argument(help="Files, folders or archives of GPS fixes.")],
-    out: Annotated[Path, typer.Option(help="Folder for the city's statistics.")],
-    columns: Annotated[str | None, typer.Option(help="id=A,time=B,lat=C,lon=D,occupied=E")] = None,
-    vacant: Annotated[str | None, typer.Option(help="The flag's value for a vacant taxi.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="The city's zone, such as Asia/Shanghai.")] = None,
-    date: Annotated[str | None, typer.Option(help="The day, for files that give only times.")] = None,
-    cell_size: Annotated[float | None, typer.Option(help="Side of a cell in degrees.")] = None,
-    bounds: Annotated[str | None, typer.Option(help="West,south,east,north in degrees.")] = None,
-    step: Annotated[int, typer.Option(help="Seconds between decisions.")] = 60,
-    day_classes: Annotated[int, typer.Option(help="2 for weekday and weekend, or 7.")] = 2,
-    drivers: Annotated[str | None, typer.Option(help="Ids with commas, top-fifth or bottom-fifth.")] = None,
-    places: Annotated[Path | None, typer.Option(help="CSV file with columns name, lat and lon.")] = None,
-    roads: Annotated[Path | None, typer.Option(help="GeoJSON file that marks the reachable cells.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Turn GPS traces into a city's statistics."""
+    out: Annotated[Path, _text("DIR", "Folder for the results.")],
+    columns: Annotated[
+        str | None, _text("ROLE=NAME,...", "id, time, lat, lon, occupied: names or positions.")
+    ] = None,
+    vacant: Annotated[str | None, _text("VALUE,...", "The flag's value for a vacant taxi.")] = None,
+    occupied: Annotated[str | None, _text("VALUE,...", "Its value for an occupied one.")] = None,
+    timezone: Annotated[str | None, _text("ZONE", "Such as Asia/Shanghai; by default looked up.")] = None,
+    date: Annotated[str | None, _text("YYYY-MM-DD", "The day, for files that give only times.")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2016.")
+    ] = None,
+    time_format: Annotated[str | None, _text("PATTERN", "A strptime pattern for unusual times.")] = None,
+    encoding: Annotated[str | None, _text("NAME", "Of text files that are not UTF-8, such as gbk.")] = None,
+    cell_size: Annotated[
+        float | None, _text("DEGREES", "Side of a cell; by default to suit the city.")
+    ] = None,
+    bounds: Annotated[str | None, _text("W,S,E,N", "The grid's edges; by default round most fixes.")] = None,
+    step: Annotated[int, _text("SECONDS", "Time between decisions.")] = 60,
+    day_classes: Annotated[int, _text("2|7", "Weekday and weekend, or every day apart.")] = 2,
+    drivers: Annotated[
+        str | None, _text("ID,...", "Whom to imitate: ids, top-fifth or bottom-fifth.")
+    ] = None,
+    places: Annotated[Path | None, _text("FILE", "CSV file with columns name, lat and lon.")] = None,
+    roads: Annotated[Path | None, _text("FILE", "GeoJSON file that marks the reachable cells.")] = None,
+    scheduler: Annotated[str | None, _text("ADDRESS", "Count on the Dask cluster at this address.")] = None,
+) -> dict[str, Any]:
+    """The options that `prepare` and `run` share, as keywords for the library."""
     from xgail_lib.taxi.places import read_places
-    from xgail_lib.taxi.prepare import Settings, prepare_city
-    from xgail_lib.taxi.reading import ReadOptions
+    from xgail_lib.taxi.prepare import Settings
+    from xgail_lib.taxi.reading import ReadOptions, parse_columns
 
+    named = parse_columns(columns) if columns else None
+    options = ReadOptions(named, vacant, timezone, date, occupied, day_first, time_format, encoding)
     settings = Settings(
         bounds=_numbers(bounds, "--bounds", "W,S,E,N") if bounds else None,  # type: ignore[arg-type]
         cell_size=cell_size,
         step=step,
         day_classes=day_classes,
-        drivers=drivers.split(",") if drivers and "," in drivers else drivers,
+        drivers=[name.strip() for name in drivers.split(",")] if drivers and "," in drivers else drivers,
         places=read_places(places) if places else (),
         roads=roads,
     )
-    named = dict(pair.partition("=")[::2] for pair in columns.split(",")) if columns else None
-    city = prepare_city(
-        paths, settings, ReadOptions(columns=named, vacant=vacant, timezone=timezone, date=date)
-    )
-    city.save(out)
-    summary = city.summary
-    if as_json:
-        print(json.dumps(summary))
-        return
-    print(f"Read {summary['rows_read']:,} rows and kept {summary['rows_kept']:,}, in {summary['timezone']}.")
-    for reason, rows in summary["dropped"].items():
-        print(f"  dropped {rows:,}: {reason}")
-    print(f"{summary['taxis']:,} taxis, {summary['pickups']:,} pickups, {summary['decisions']:,} decisions.")
+    return {"sources": paths, "out": out, "settings": settings, "options": options, "scheduler": scheduler}
+
+
+def _takes_traces(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `_traces`, whose result it receives as its first argument."""
+    shared = inspect.signature(_traces).parameters
+    own = list(inspect.signature(command).parameters.values())[1:]
+
+    @functools.wraps(command, assigned=("__name__", "__doc__"))
+    def with_traces(**values: Any) -> None:
+        command(_traces(**{name: values.pop(name) for name in shared}), **values)
+
+    with_traces.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
+    return with_traces
+
+
+@app.command()
+@_takes_traces
+def run(traces: dict[str, Any], device: Device = "auto", steps: Steps = None, seed: Seed = 0) -> None:
+    """From GPS traces to DIR/report.html. Run it again to resume after a kill."""
+    from xgail_lib import pipeline
+
+    print(pipeline.run(**traces, device=device, steps=steps, seed=seed).headline())
+
+
+@app.command()
+@_takes_traces
+def prepare(traces: dict[str, Any], as_json: AsJson = False) -> None:
+    """Turn GPS traces into a city's statistics."""
+    from xgail_lib.taxi.workspace import prepare_into
+
+    prepared = prepare_into(**traces, progress=sys.stderr.isatty())
+    print(json.dumps(prepared.city.summary) if as_json else prepared.account())
 
 
 @app.command()
@@ -72,15 +114,14 @@ def train(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `prepare` wrote.")],
     device: Device = "auto",
     preset: Annotated[str, typer.Option(help="default, rollouts, cloning or paper.")] = "default",
-    steps: Annotated[int | None, typer.Option(help="Updates, if not the preset's.")] = None,
-    seed: int = 0,
+    steps: Steps = None,
+    seed: Seed = 0,
 ) -> None:
     """Learn the drivers' strategy. Run it again to resume after a kill."""
     from dataclasses import replace
 
-    from xgail_lib.taxi.baselines import BASELINES
+    from xgail_lib.taxi.assessment import measure_fit, recipe_for
     from xgail_lib.taxi.city import load_city
-    from xgail_lib.taxi.evaluation import nll, predict
     from xgail_lib.taxi.observations import Observer
     from xgail_lib.taxi.strategy import PRESETS
     from xgail_lib.taxi.training import train_into
@@ -88,36 +129,53 @@ def train(
     if preset not in PRESETS:
         raise InputError(f"--preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
     city = load_city(folder)
-    recipe = replace(PRESETS[preset], seed=seed, steps=PRESETS[preset].steps if steps is None else steps)
+    recipe = recipe_for(city, replace(PRESETS[preset], seed=seed), steps)
     strategy = train_into(folder, city, recipe, device=device)
-    states, counts = city.test
     print("Negative log-likelihood of the test decisions (lower is better):")
-    print(f"  {nll(predict(strategy.policy, Observer(city), states), counts):.3f}  learned policy")
-    for name, baseline in BASELINES.items():
-        print(f"  {nll(baseline(city)(states), counts):.3f}  {name}")
+    for name, (score, _) in measure_fit(strategy.policy, Observer(city)).scores.items():
+        print(f"  {score:.3f}  {name}")
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `train` has finished.")],
+    device: Device = "auto",
+) -> None:
+    """Write DIR/report.html: the last step of `run` alone."""
+    from xgail_lib import pipeline
+
+    print(pipeline.report(folder, device=device).headline())
 
 
 @app.command()
 def explain(
-    at: Annotated[str, typer.Option(metavar="LAT,LON", help="Where the taxi is.")],
-    time: Annotated[str, typer.Option(metavar="HH:MM", help="Local time.")],
+    at: Annotated[str, _text("LAT,LON", "Where the taxi is.")],
+    time: Annotated[str, _text("HH:MM", "Local time.")],
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="San Francisco if left out.")] = None,
-    day: str = "wednesday",
+    day: Annotated[str, _text("NAME", "Day of the week.")] = "wednesday",
+    direction: Annotated[str | None, _text("NAME", "Such as north-east; by default the likeliest.")] = None,
 ) -> None:
-    """Say what the learned policy does at a place and time, and why."""
+    """Say what the learned policy does at a place and time, and what it responds to."""
     from xgail_lib.taxi.city import load_city
+    from xgail_lib.taxi.grid import ACTIONS, DIRECTIONS
 
     city = load_city(folder)
     lat, lon = _numbers(at, "--at", "LAT,LON")
     state = city.state(lat, lon, time, day)
+    if direction not in (None, *ACTIONS[:DIRECTIONS]):
+        raise InputError(f"--direction must be one of {', '.join(ACTIONS[:DIRECTIONS])}, not {direction!r}.")
 
-    from xgail_lib.taxi.grid import ACTIONS
+    from xgail_lib.taxi.assessment import cautions
     from xgail_lib.taxi.observations import Observer
+    from xgail_lib.taxi.sentences import describe
     from xgail_lib.taxi.strategy import load_strategy
 
-    policy = load_strategy(folder, city=city).policy
-    for action, chance in zip(ACTIONS, policy(Observer(city)([state]))[0].tolist(), strict=True):
-        print(f"{action:>10} {chance:6.1%}")
+    policy, observe = load_strategy(folder, city=city).policy, Observer(city)
+    sentence = describe(policy, observe, state, ACTIONS.index(direction) if direction else None)
+    print(*cautions(policy, observe, state), sentence.text, *sentence.evidence(), sep="\n")
+    print("\nThe chance of each action, staying and picking up included:")
+    for action, chance in zip(ACTIONS, policy(observe([state]))[0].tolist(), strict=True):
+        print(f"{action:>12} {chance:6.1%}")
 
 
 @app.command()
@@ -139,5 +197,7 @@ def _numbers(text: str, option: str, form: str) -> tuple[float, ...]:
 def main() -> None:
     try:
         app()
-    except (InputError, OSError) as error:
+    except InputError as error:
         sys.exit(f"xgail: {error}")
+    except OSError as error:
+        sys.exit(f"xgail: {str(error).splitlines()[0]}. Earlier results are whole; mend that and run again.")

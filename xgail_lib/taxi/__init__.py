@@ -20,12 +20,15 @@ _HOMES = {
     "Strategy": "strategy",
     "TRAFFIC": "observations",
     "TRAFFIC_CHANNELS": "observations",
+    "describe": "sentences",
     "ideal_traffic": "explaining",
     "important_traffic": "explaining",
     "load_city": "city",
     "load_strategy": "strategy",
     "prepare_city": "prepare",
+    "prepare_into": "workspace",
     "pulls": "interventions",
+    "read_places": "places",
     "train": "training",
 }
 __all__ = list(_HOMES)

@@ -36,6 +36,19 @@ class Prepared:
     notes: list[str]
     skipped: list[str]
 
+    def account(self) -> str:
+        """What was read, understood, dropped and counted, for the terminal."""
+        summary = self.city.summary
+        more = f" and {len(self.skipped) - 5:,} more" if len(self.skipped) > 5 else ""
+        lines = [f"Skipped, as not traces: {', '.join(self.skipped[:5])}{more}."] if self.skipped else []
+        lines += [*self.notes, f"Read {summary['rows_read']:,} rows and kept {summary['rows_kept']:,}."]
+        lines += [f"  dropped {rows:,}: {reason}" for reason, rows in summary["dropped"].items()]
+        counted = ", ".join(f"{summary[name]:,} {name}" for name in ("taxis", "pickups", "decisions"))
+        grid = self.city.grid
+        return "\n".join(
+            [*lines, f"{counted}, on {grid.rows} by {grid.columns} cells of {grid.cell_size:g} degrees."]
+        )
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -129,16 +142,16 @@ def open_workspace(folder: Path | str) -> Iterator[Workspace]:
 
 
 def prepare_into(
-    folder: Path | str,
     sources: Any,
+    out: Path | str,
     settings: Settings | None = None,
     options: ReadOptions | None = None,
     *,
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Prepared:
-    """What `xgail prepare` does: `prepare_city`, saved in `folder`, and resumed if it was killed."""
-    with open_workspace(folder) as workspace:
+    """What `xgail prepare` does: `prepare_city`, saved in `out`, and resumed if it was killed."""
+    with open_workspace(out) as workspace:
         prepared = workspace.prepare(
             sources, settings or Settings(), options or ReadOptions(), scheduler=scheduler, progress=progress
         )

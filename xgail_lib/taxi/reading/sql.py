@@ -37,7 +37,7 @@ def connect(scratch: Path) -> Iterator[Database]:
 
 @contextmanager
 def progress_bar(database: Database, label: str, shown: bool) -> Iterator[None]:
-    """Follow the queries run meanwhile. DuckDB's own bar would print among the results, on standard output."""
+    """Follow the queries run meanwhile. DuckDB's own bar would print among the results."""
     finished = threading.Event()
 
     def follow() -> None:

@@ -1,0 +1,136 @@
+"""From traces to a report in one call: what `xgail run` and `xgail report` do."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from xgail_lib import storage
+from xgail_lib.devices import resolve_device
+from xgail_lib.errors import InputError
+from xgail_lib.taxi import assessment
+from xgail_lib.taxi.city import CITY_FILE, City, load_city
+from xgail_lib.taxi.observations import Observer
+from xgail_lib.taxi.prepare import Settings
+from xgail_lib.taxi.reading import ReadOptions
+from xgail_lib.taxi.strategy import KIND, Recipe, Strategy, load_strategy, strategy_path
+from xgail_lib.taxi.training import train
+from xgail_lib.taxi.workspace import INPUTS_FILE, Workspace, open_workspace, reading_notes
+from xgail_lib.viz.report import REPORT_FILE, check_replaceable, render_report
+
+_FIRST, _SECOND = "default", "second-opinion"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`atlas` and `findings` are empty if the policy is not worth explaining."""
+
+    city: City
+    strategy: Strategy
+    fit: assessment.Fit
+    atlas: list[assessment.Spot]
+    findings: list[assessment.Finding]
+    report: Path
+
+    def headline(self) -> str:
+        if not self.fit.is_worth_explaining:
+            what = "on directions" if self.fit.beats_frequencies else "on held-out data"
+            lines = [
+                f"The policy does not beat action frequencies {what}, so the report draws no conclusions."
+            ]
+        else:
+            lines = [f"{finding.statement}: {finding.verdict}." for finding in self.findings]
+        return "\n".join([*lines, f"Open {self.report}"])
+
+
+def run(
+    sources: Any,
+    out: Path | str,
+    settings: Settings | None = None,
+    options: ReadOptions | None = None,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Outcome:
+    """Prepare, train and explain, ending in `out`/report.html.
+
+    `sources` is a path, a list of paths, or a pandas or Polars frame. Nothing in `out` changes until all is
+    done. Run it again after a kill to resume, or with other input or settings to redo what they change.
+    """
+    resolve_device(device)
+    recipe = Recipe(seed=seed, steps=Recipe.steps if steps is None else steps)  # refuses bad ones at once
+    with open_workspace(out) as workspace:
+        job = _Job(workspace, device, progress)
+        job.say("Preparing the city")
+        prepared = workspace.prepare(
+            sources, settings or Settings(), options or ReadOptions(), scheduler=scheduler, progress=progress
+        )
+        job.say(prepared.account())
+        job.say("Learning the strategy")
+        strategy = job.strategy(_FIRST, prepared.city, assessment.recipe_for(prepared.city, recipe, steps))
+        outcome = job.report(prepared.city, strategy, prepared.notes)
+        workspace.publish(CITY_FILE, INPUTS_FILE, *job.files)
+    return outcome
+
+
+def report(folder: Path | str, *, device: str = "auto", progress: bool = True) -> Outcome:
+    """The last step of `run` alone, for a folder that is already prepared and trained."""
+    city = load_city(folder)
+    strategy = load_strategy(folder, city=city, device=device)
+    with open_workspace(folder) as workspace:
+        job = _Job(workspace, device, progress)
+        outcome = job.report(city, strategy, reading_notes(workspace.folder, city))
+        workspace.publish(*job.files)
+    return outcome
+
+
+class _Job:
+    """The steps after preparing. Each writes to the bench, and lists what is to be published in `files`."""
+
+    def __init__(self, workspace: Workspace, device: str, progress: bool) -> None:
+        self.workspace, self.device, self.progress = workspace, device, progress
+        self.files: list[str] = []
+        # Before the work, not after it.
+        check_replaceable(workspace.folder / REPORT_FILE)
+        for name in (_FIRST, _SECOND):
+            storage.check_replaceable(strategy_path(workspace.folder, name), KIND)
+
+    def say(self, text: str) -> None:
+        if self.progress:
+            print(text, file=sys.stderr, flush=True)
+
+    def strategy(self, name: str, city: City, recipe: Recipe) -> Strategy:
+        """The strategy already learned from this very city and recipe, or else a new one."""
+        bench = self.workspace.bench
+        self.files.append(strategy_path(bench, name).name)
+        for folder in (bench, self.workspace.folder):
+            with suppress(InputError):
+                if (found := load_strategy(folder, name, city=city, device=self.device)).recipe == recipe:
+                    return found
+            strategy_path(bench, name).unlink(missing_ok=True)  # stale, so it must not be published
+        checkpoint = bench / f"checkpoint-{name}.safetensors"
+        strategy = train(city, recipe, device=self.device, checkpoint=checkpoint, progress=self.progress)
+        strategy.save(bench, name)
+        return strategy
+
+    def report(self, city: City, strategy: Strategy, notes: list[str]) -> Outcome:
+        observe = Observer(city, self.device)
+        self.say("Scoring it on held-out decisions")
+        fit = assessment.measure_fit(strategy.policy, observe)
+        outcome = Outcome(city, strategy, fit, [], [], self.workspace.folder / REPORT_FILE)
+        if fit.is_worth_explaining:
+            self.say("Learning a second opinion, from traffic alone")
+            second = self.strategy(_SECOND, city, assessment.second_opinion(strategy.recipe))
+            self.say("Explaining the busiest places and testing the findings")
+            atlas = assessment.make_atlas(strategy.policy, observe)
+            findings = assessment.retest_findings(strategy.policy, second.policy, observe)
+            outcome = replace(outcome, atlas=atlas, findings=findings)
+        self.say("Drawing the report")
+        page = render_report(observe, strategy, fit, outcome.atlas, outcome.findings, notes)
+        storage.write_atomically(self.workspace.bench / REPORT_FILE, page.encode())
+        self.files.append(REPORT_FILE)
+        return outcome

@@ -1,0 +1,110 @@
+"""The pictures of a city's report. Chapters 12 and 13 show them too."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+
+from xgail_lib.taxi.assessment import Finding, Fit, Spot
+from xgail_lib.taxi.city import City
+from xgail_lib.taxi.grid import ACTIONS
+from xgail_lib.taxi.observations import TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer, traffic_maps
+from xgail_lib.taxi.sentences import Sentence
+from xgail_lib.taxi.strategy import Strategy
+from xgail_lib.viz import maps
+from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH
+
+
+def overview(city: City, atlas: list[Spot]) -> Figure:
+    """Where vacant taxis decide, with the atlas's places numbered, beside what they decide."""
+    height = np.clip(4.4 * _tallness(city) + 0.8, 2.8, 6)
+    figure, axes = plt.subplot_mosaic("MA;MB", figsize=(PAGE_WIDTH, height), width_ratios=(1.3, 1))
+    states, counts = (
+        np.concatenate(parts) for parts in zip(city.train, city.validation, city.test, strict=True)
+    )
+    moment, cell = np.divmod(states, city.grid.cells)
+    decisions = np.bincount(cell, counts.sum(1), city.grid.cells).clip(1)
+    maps.draw_city(axes["M"], city, decisions, label="decisions in each cell", norm=LogNorm(), names=7)
+    for number, busy in enumerate(atlas, 1):
+        lat, lon = city.grid.centre(busy.state % city.grid.cells)
+        badge = {"boxstyle": "circle,pad=0.15", "facecolor": BLUE, "edgecolor": "white"}
+        axes["M"].text(
+            lon, lat, number, color="white", size=7, weight="bold", ha="center", va="center", bbox=badge
+        )
+    maps.draw_actions(axes["A"], {"drivers": counts.sum(0) / counts.sum()})
+    axes["A"].tick_params("x", labelrotation=90)
+    by_hour = np.bincount(moment // 12 % 24, counts.sum(1), 24)
+    axes["B"].bar(np.arange(24) + 0.5, 100 * by_hour / by_hour.sum(), 0.85)
+    axes["B"].set(xlabel="local hour", ylabel="share of decisions (%)", xticks=range(0, 25, 6))
+    return figure
+
+
+def traffic(observe: Observer) -> Figure:
+    """The four channels, averaged over the hours of the training data."""
+    city = observe.city
+    hours = np.repeat(city.hours, len(observe.maps) // city.hours.size)
+    means = np.tensordot(hours / hours.sum(), traffic_maps(city).reshape(observe.maps.shape), 1)
+    rows = 1 if _tallness(city) > 1.2 else 2
+    height = rows * (PAGE_WIDTH * rows / 4 * min(_tallness(city), 2) + 0.8)
+    figure, panels = plt.subplots(rows, 4 // rows, figsize=(PAGE_WIDTH, height))
+    for axes, name, unit, values in zip(panels.flat, TRAFFIC, UNITS, means, strict=True):
+        low, high = np.quantile(values[city.reachable], [0.02, 0.998 if name in TRAFFIC[:2] else 0.98])
+        wide = name in TRAFFIC[:2] and high > 30 * low
+        norm = LogNorm(max(low, high / 1000), high, clip=True) if wide else Normalize(low, high)
+        maps.draw_city(axes, city, values.clip(1e-9), label=unit, norm=norm, names=0)
+        axes.set_title(name)
+    return figure
+
+
+def fit(strategy: Strategy, scores: Fit) -> Figure:
+    figure, (learning, final) = plt.subplots(1, 2, figsize=(PAGE_WIDTH, 2.3))
+    learning.plot(strategy.log["steps"], strategy.log["validation_nll"], marker=".")
+    learning.set(xlabel="training step", ylabel="validation NLL (nats)", title="While learning")
+    names, values = list(scores.scores), [both[0] for both in scores.scores.values()]
+    final.scatter(values, names, color=[BLUE] + [GREY] * (len(names) - 1), zorder=2)
+    final.set(
+        xlabel="test NLL (nats; lower is better)",
+        title="On held-out decisions",
+        ylim=(len(names) - 0.5, -0.5),
+    )
+    final.grid(axis="y", color="#e5e5e5")
+    return figure
+
+
+def spot(observe: Observer, busy: Spot) -> Figure:
+    """What the driver sees, what would draw the policy most, and what it responds to."""
+    state, way = busy.state, busy.sentence.direction
+    figure, panels = maps.channel_grid(["Real traffic", "SpatialAM, change", "SpatialRISE"], extra=0.1)
+    maps.draw_traffic(panels[0], observe, state, observe(state), action=way, names=3)
+    change = (busy.ideal - observe.mean(state).cpu().numpy())[1:]
+    maps.draw_signed(panels[1], observe, state, 100 * change, "from the usual (% of scale)", action=way)
+    draw_reasons(panels[2], observe, state, busy.sentence)
+    return figure
+
+
+def draw_reasons(panels: np.ndarray, observe: Observer, state: int, sentence: Sentence) -> None:
+    """SpatialRISE for a sentence's direction, with the regions that it names outlined."""
+    label = f"effect on {ACTIONS[sentence.direction]} (points)"
+    maps.draw_signed(panels, observe, state, 100 * sentence.importance[1:], label, action=sentence.direction)
+    for clause in sentence.clauses:
+        axes = panels[TRAFFIC_CHANNELS.index(clause.subject.channel)]
+        maps.draw_clusters(axes, observe.city, state, clause.subject.cells - 1, least=1, linewidth=1.6)
+
+
+def findings(tested: list[Finding]) -> Figure:
+    figure, axes = plt.subplots(figsize=(PAGE_WIDTH, 2.2))
+    for which, (name, colour) in enumerate((("learned policy", BLUE), ("second opinion", ORANGE))):
+        mean, low, high = np.array([finding.pulls[which] for finding in tested]).T
+        rows = np.arange(len(tested)) + (which - 0.5) / 4
+        axes.errorbar(
+            mean, rows, xerr=(mean - low, high - mean), fmt="o", color=colour, label=name, markersize=4
+        )
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set_yticks(range(len(tested)), [finding.channel for finding in tested])
+    axes.set(xlabel="← repels     pull (percentage points)     draws →", ylim=(len(tested) - 0.5, -0.5))
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def _tallness(city: City) -> float:
+    return city.grid.rows / city.grid.columns / np.cos(np.radians(city.grid.south))
