@@ -94,7 +94,9 @@ class City:
         return states[order[:count]]
 
     def fingerprint(self) -> str:
-        return storage.fingerprint(*self._contents())
+        """Changes with anything that learning depends on, which the summary is not."""
+        arrays, header = self._contents()
+        return storage.fingerprint(arrays, header | {"summary": None})
 
     def save(self, folder: Path | str) -> None:
         storage.save(Path(folder) / CITY_FILE, "prepared city", *self._contents())
