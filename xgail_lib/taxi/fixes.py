@@ -38,10 +38,10 @@ class Trace:
 
 def load_fixes(partition: Path) -> tuple[Fixes, list[str]]:
     """The fixes of one partition, and the id that each taxi number stands for."""
-    import duckdb  # a machine that only trains need not have it
+    from xgail_lib.taxi.reading import sql  # a machine that only trains need not have DuckDB
 
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.read_parquet([str(file) for file in sorted(partition.iterdir())]).create_view("fixes")
+    with sql.connect(partition.parent) as database:
+        database.execute(f"SET threads = 1; CREATE VIEW fixes AS FROM {sql.parquet(partition.iterdir())}")
         database.execute("CREATE TYPE id AS ENUM (SELECT DISTINCT taxi FROM fixes ORDER BY taxi)")
         ids = database.sql("SELECT enum_range(NULL::id)").fetchall()[0][0]
         columns = database.sql("SELECT enum_code(taxi::id), time, lat, lon, occupied FROM fixes").fetchnumpy()
