@@ -57,10 +57,10 @@ class SimulatedCity:
         this, following = self._key_fields[int(key)], self._key_fields[(int(key) + 1) % len(self._key_fields)]
         return np.cos(blend * np.pi / 2) * this + np.sin(blend * np.pi / 2) * following
 
-    def rule(self, minute: int) -> np.ndarray:
-        """(cells, 8): the true probability of each direction, given that a vacant taxi moves."""
+    def rule(self, minute: int, change: np.ndarray | float = 0.0) -> np.ndarray:
+        """(cells, 8): the true chance of each direction given a move, with `change` added to the fields."""
         reach = max(LOOK_AHEAD)
-        appeal = np.pad(np.tensordot(self.likes, self.fields(minute), 1), reach, mode="edge")
+        appeal = np.pad(np.tensordot(self.likes, self.fields(minute) + change, 1), reach, mode="edge")
         row, column = (axis[:, None] + reach for axis in np.divmod(np.arange(GRID.cells), SIDE))
         down, across = STEPS[:DIRECTIONS].T
         ahead = np.mean([appeal[row + far * down, column + far * across] for far in LOOK_AHEAD], 0)
