@@ -29,7 +29,27 @@ def test_prepare_train_and_explain(small_traces, tmp_path):
     assert sum(summary["action_counts"]) == summary["decisions"]
     assert "learned policy" in xgail("train", tmp_path, "--steps", 20).stdout
     assert "north-east" in xgail("explain", tmp_path, "--at", "1.04,1.04", "--time", "18:50").stdout
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["city.npz", "strategy-default.safetensors"]
+    assert str(tmp_path / "report.html") in xgail("report", tmp_path).stdout
+    assert "Time zone" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.slow
+def test_the_readers_options_reach_it(tmp_path):
+    rows = [f"Zoë;01/02/2024 09:0{i};50,0{i}1;10,01;{'frei' if i < 4 else 'voll'}\n" for i in range(8)]
+    (tmp_path / "t.csv").write_text("Wagen;Zeit;Nord;Ost;Zustand\n" + "".join(rows), encoding="cp1252")
+    options = (
+        "--columns id=1,time=Zeit,lat=3,lon=ost,occupied=5 --vacant frei --occupied voll --encoding cp1252"
+    )
+    command = ("prepare", tmp_path / "t.csv", "--out", tmp_path / "city", *options.split())
+    assert "--day-first" in refusal(*command)
+    assert "Time zone: Europe/Berlin, looked up" in xgail(*command, "--day-first", "--drivers", "Zoë").stdout
+    assert taxi.load_city(tmp_path / "city").summary["days"]["train"] == ["2024-02-01"]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, xgail_lib.cli; sys.exit(bool({'numpy', 'duckdb', 'torch'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from xgail_lib.taxi.explaining import ideal_traffic
 from xgail_lib.taxi.grid import DIRECTIONS, SLOTS
 from xgail_lib.taxi.interventions import pulls
 from xgail_lib.taxi.observations import TRAFFIC, Observer
-from xgail_lib.taxi.sentences import Sentence, describe
+from xgail_lib.taxi.sentences import Sentence, describe, given_a_move
 from xgail_lib.taxi.strategy import Recipe
 
 PASSES, FEWEST_STEPS = 20, 200
@@ -131,7 +131,8 @@ def busiest_states(city: City, count: int = ATLAS_PLACES) -> list[tuple[int, flo
 def make_atlas(policy: Model, observe: Observer, count: int = ATLAS_PLACES) -> list[Spot]:
     states, shares = zip(*busiest_states(observe.city, count), strict=True)
     sentences = [describe(policy, observe, state) for state in states]
-    ideals = ideal_traffic(policy, observe, np.array(states), np.array([s.direction for s in sentences]))
+    directions = np.array([sentence.direction for sentence in sentences])
+    ideals = ideal_traffic(lambda seen: given_a_move(policy(seen)), observe, np.array(states), directions)
     return [Spot(*parts) for parts in zip(states, shares, sentences, ideals.observation, strict=True)]
 
 
@@ -153,9 +154,7 @@ def _lead(learned: np.ndarray, decisions: ActionCounts, city: City, actions: sli
     both = learned.astype(float).clip(1e-30), action_frequencies(city)(decisions.states)
     ours, theirs = (p[:, actions] / p[:, actions].sum(1, keepdims=True) for p in both)
     taken = decisions.counts[:, actions]
-    return _mean_by_cell(
-        (taken * np.log(ours / theirs)).sum(1), taken.sum(1), decisions.states, city
-    )
+    return _mean_by_cell((taken * np.log(ours / theirs)).sum(1), taken.sum(1), decisions.states, city)
 
 
 def _mean_by_cell(sums: np.ndarray, weights: np.ndarray, states: np.ndarray, city: City) -> Interval:

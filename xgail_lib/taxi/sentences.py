@@ -24,7 +24,7 @@ from xgail_lib.taxi.interventions import pulls
 from xgail_lib.taxi.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, WINDOW, Observer
 
 UNUSUAL = 0.8  # the Gi* score past which a cell is a hotspot or a coldspot
-LEAST_EFFECT = 0.1  # levelling a region must change the chance by this share of itself
+LEAST_EFFECT = 0.12  # levelling a region must change the chance by this share of itself
 LEAST_PULL = 0.25  # and its channel must pull the way implied, with this share of the strongest pull
 MASKS = 1000
 WORDS = {  # for a coldspot and a hotspot
@@ -69,7 +69,14 @@ class Sentence:
 
 
 def describe(
-    policy: Model, observe: Observer, state: int, direction: int | None = None, *, seed: int = 0
+    policy: Model,
+    observe: Observer,
+    state: int,
+    direction: int | None = None,
+    *,
+    least_effect: float = LEAST_EFFECT,
+    least_pull: float = LEAST_PULL,
+    seed: int = 0,
 ) -> Sentence:
     """Say why the policy would move in `direction` (0 north to 7 north-west), by default its likeliest."""
     if direction is not None and direction not in range(DIRECTIONS):
@@ -97,10 +104,10 @@ def describe(
         excess = (seen - level).cpu().numpy()
         proposed = propose(excess, rise.signed[way], valid, way, _place_names(observe.city, state))
         clauses = confirm(
-            in_character(proposed, pulls(policy, observe, np.array([state]))[0]),
+            in_character(proposed, pulls(policy, observe, np.array([state]))[0], least_pull),
             float(chances[way]),
             lambda regions: heading(levelled(seen, level, regions))[:, way].cpu(),
-            least_effect=LEAST_EFFECT,
+            least_effect=least_effect,
             overlap=lambda one, other: one.channel == other.channel,
         )
     chance, usually = float(chances[way]), float(_usual_chances(policy, observe, state)[way])
@@ -138,9 +145,9 @@ def propose(
     return clauses
 
 
-def in_character(clauses: list[Clause[Region]], pull: np.ndarray) -> list[Clause[Region]]:
+def in_character(clauses: list[Clause[Region]], pull: np.ndarray, share: float) -> list[Clause[Region]]:
     """Keep "toward long waits" only if waiting draws the policy in general, and not by one region's quirk."""
-    least = LEAST_PULL * np.abs(pull).max()
+    least = share * np.abs(pull).max()
     return [clause for clause in clauses if implied_taste(clause) * pull[clause.subject.channel - 1] >= least]
 
 

@@ -106,13 +106,13 @@ def grid_for(bounds: tuple[float, float, float, float], cell_size: float | None,
 
 
 def _bounds_without_strays(database: sql.Database) -> tuple[float, float, float, float]:
-    """The box round the middle 99% of the fixes within a degree of the median, and a tenth more."""
+    """The box round the middle 98% of the fixes within a degree of the median, and a tenth more."""
     query = "SELECT floor(lon * 1000) / 1000, floor(lat * 1000) / 1000, count(*) FROM fixes GROUP BY 1, 2"
     lon, lat, rows = database.sql(query).fetchnumpy().values()
     points = np.stack([lon, lat], 1)
     centre = np.quantile(points, 0.5, axis=0, weights=rows, method="inverted_cdf")
     near = np.abs(points - centre).max(1) <= max(1, np.abs(points - centre).max(1).min())
-    low, high = np.quantile(points[near], [0.005, 0.995], axis=0, weights=rows[near], method="inverted_cdf")
+    low, high = np.quantile(points[near], [0.01, 0.99], axis=0, weights=rows[near], method="inverted_cdf")
     margin = (high - low) / 10 + 0.002
     low, high = np.maximum(low - margin, points[near].min(0)), np.minimum(high + margin, points[near].max(0))
     return float(low[0]), float(low[1]), float(high[0]) + 0.001, float(high[1]) + 0.001

@@ -90,7 +90,7 @@ class Workspace:
             checkpoint = scratch / f"counts-{key}.safetensors" if key else None
             city = count_city(traces, settings, workers, checkpoint=checkpoint, progress=progress)
         city.save(self.bench)
-        record = {"key": key, "city": city.fingerprint(), "notes": traces.notes}
+        record = {"key": key, "city": _digest(city), "notes": traces.notes}
         storage.save(self.bench / INPUTS_FILE, INPUTS_KIND, {}, record)
         shutil.rmtree(scratch)
         return Prepared(city, traces.notes, traces.skipped)
@@ -102,7 +102,7 @@ class Workspace:
         )
         with suppress(InputError):
             record = storage.load(record_at / INPUTS_FILE, INPUTS_KIND)[1]
-            if record["key"] == key and (city := load_city(city_at)).fingerprint() == record["city"]:
+            if record["key"] == key and _digest(city := load_city(city_at)) == record["city"]:
                 return Prepared(city, record["notes"], [])
         return None
 
@@ -163,9 +163,13 @@ def reading_notes(folder: Path, city: City) -> list[str]:
     """How the files behind a saved city were understood, if that was recorded."""
     with suppress(InputError):
         record = storage.load(folder / INPUTS_FILE, INPUTS_KIND)[1]
-        if record["city"] == city.fingerprint():
+        if record["city"] == _digest(city):
             return record["notes"]
     return []
+
+
+def _digest(city: City) -> str:
+    return storage.fingerprint({}, {"statistics": city.fingerprint(), "summary": city.summary})
 
 
 def _key(files: list[Path], settings: Any) -> str:

@@ -106,9 +106,9 @@ def render_report(
 def _whereabouts(city: City, state: int) -> dict[str, str]:
     moment, cell = divmod(state, city.grid.cells)
     lat, lon = map(float, city.grid.centre(cell))
-    away = {place.name: float(metres(lat, lon, place.lat, place.lon)) for place in city.places}
-    nearest = min(away, key=away.__getitem__, default=None)
-    is_near = nearest is not None and away[nearest] <= 1.5 * city.grid.cell_size * METRES_PER_DEGREE
+    distances = ((float(metres(lat, lon, place.lat, place.lon)), place.name) for place in city.places)
+    away, nearest = min(distances, default=(np.inf, ""))
+    is_near = away <= 1.5 * city.grid.cell_size * METRES_PER_DEGREE
     days = [f"{day.title()}s" for day in WEEKDAYS] if city.day_classes == 7 else ["weekdays", "weekends"]
     position = f"{lat:.4f}, {lon:.4f}"
     return {

@@ -17,7 +17,7 @@ from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH
 
 def overview(city: City, atlas: list[Spot]) -> Figure:
     """Where vacant taxis decide, with the atlas's places numbered, beside what they decide."""
-    height = np.clip(4.4 * _tallness(city) + 0.8, 2.8, 6)
+    height = np.clip(4.4 * _tallness(city) + 0.8, 3.2, 6)
     figure, axes = plt.subplot_mosaic("MA;MB", figsize=(PAGE_WIDTH, height), width_ratios=(1.3, 1))
     states, counts = (
         np.concatenate(parts) for parts in zip(city.train, city.validation, city.test, strict=True)
@@ -31,11 +31,11 @@ def overview(city: City, atlas: list[Spot]) -> Figure:
         axes["M"].text(
             lon, lat, number, color="white", size=7, weight="bold", ha="center", va="center", bbox=badge
         )
-    maps.draw_actions(axes["A"], {"drivers": counts.sum(0) / counts.sum()})
+    maps.draw_actions(axes["A"], {"drivers": counts.sum(0) / counts.sum()}, "decisions (%)")
     axes["A"].tick_params("x", labelrotation=90)
     by_hour = np.bincount(moment // 12 % 24, counts.sum(1), 24)
     axes["B"].bar(np.arange(24) + 0.5, 100 * by_hour / by_hour.sum(), 0.85)
-    axes["B"].set(xlabel="local hour", ylabel="share of decisions (%)", xticks=range(0, 25, 6))
+    axes["B"].set(xlabel="local hour", ylabel="decisions (%)", xticks=range(0, 25, 6))
     return figure
 
 
