@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
 from xgail_lib.taxi import prepare, workers, workspace
-from xgail_lib.taxi.reading import read as reader
+from xgail_lib.taxi.reading import partitions
 
 HEADER = "taxi,time,lat,lon,occupied\n"
 ROWS = [
@@ -85,7 +85,7 @@ def test_a_frame_is_never_taken_for_the_one_before(traces, out):
 def test_a_full_disk_leaves_the_earlier_city_and_the_rerun_resumes(traces, out, calls, monkeypatch):
     taxi.prepare_into(traces, out, taxi.Settings(step=30))
     earlier, expected = contents(out), taxi.prepare_city(traces).fingerprint()
-    monkeypatch.setattr(reader, "PARTITION_ROWS", 5)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 5)
     monkeypatch.setattr(workers, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(workers, "MAX_THREADS", 1)
     calls.clear()
@@ -93,13 +93,13 @@ def test_a_full_disk_leaves_the_earlier_city_and_the_rerun_resumes(traces, out, 
     with pytest.raises(OSError, match="No space"):
         taxi.prepare_into(traces, out)
     assert contents(out) == earlier
-    partitions = len({file.parent for file in out.rglob("*.parquet")})
+    parts = len({file.parent for file in out.rglob("*.parquet")})
 
     with pytest.raises(InputError):
         taxi.prepare_into(traces.with_name("typo.csv"), out)
     calls["allowed"] = 1000
     assert taxi.prepare_into(traces, out).city.fingerprint() == expected
-    assert (calls["read"], calls["count"]) == (1, partitions)
+    assert (calls["read"], calls["count"]) == (1, parts)
     assert not (out / workspace.BENCH).exists()
 
 
@@ -159,7 +159,7 @@ def test_row_order_files_and_partitions_do_not_change_the_city(tmp_path_factory,
     for index in range(files):
         (folder / f"part{index}.csv").write_text(HEADER + "".join(rows[index::files]))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "PARTITION_ROWS", 100 // files)
+        patch.setattr(partitions, "PARTITION_ROWS", 100 // files)
         city = taxi.prepare_city(sorted(folder.glob("part*")))
     assert city.fingerprint() == expected.fingerprint()
     assert (
@@ -175,7 +175,7 @@ def test_a_cluster_gives_the_same_city_even_if_a_worker_dies(small_traces, tmp_p
 
     chosen = taxi.Settings(drivers="top-fifth")
     expected = taxi.prepare_city(small_traces, chosen).fingerprint()
-    monkeypatch.setattr(reader, "PARTITION_ROWS", 15_000)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 15_000)
     last_wish, count = tmp_path / "die once", prepare.count_partition
 
     def count_or_die(partition, **options):

@@ -97,14 +97,17 @@ def measure_fit(policy: Model, observe: Observer) -> Fit:
     scores = {
         name: (nll(p, counts), direction_nll(p, counts) if moved else 0.0) for name, p in predictions.items()
     }
-    return Fit(scores, *(_lead(learned, city.test, city, actions) for actions in (slice(None), _MOVES)))
+    return Fit(
+        scores,
+        *(lead_over_frequencies(learned, city.test, city, actions) for actions in (slice(None), _MOVES)),
+    )
 
 
 def cautions(policy: Model, observe: Observer, state: int) -> list[str]:
     """What a reader must know before trusting a sentence about this state. Quick enough to ask each time."""
     city, found = observe.city, []
     sample = city.test.where(np.random.default_rng(0).permutation(len(city.test.states))[:CAUTION_STATES])
-    if _lead(predict(policy, observe, sample.states), sample, city, _MOVES)[1] <= 0:
+    if lead_over_frequencies(predict(policy, observe, sample.states), sample, city, _MOVES)[1] <= 0:
         found.append("this policy does not clearly beat action frequencies, so draw no conclusions from it")
     day, slot = divmod(state // city.grid.cells, SLOTS)
     if not np.roll(city.hours[day], 2 - slot // SLOTS_PER_PERIOD)[:5].any():
@@ -149,7 +152,9 @@ def retest_findings(policy: Model, second: Model, observe: Observer) -> list[Fin
     return [Finding(statement, channel, sign, both(channel)) for statement, channel, sign in FINDINGS]
 
 
-def _lead(learned: np.ndarray, decisions: ActionCounts, city: City, actions: slice) -> Interval:
+def lead_over_frequencies(
+    learned: np.ndarray, decisions: ActionCounts, city: City, actions: slice
+) -> Interval:
     """By how many nats a decision `learned` beats action frequencies, among these `actions`."""
     both = learned.astype(float).clip(1e-30), action_frequencies(city)(decisions.states)
     ours, theirs = (p[:, actions] / p[:, actions].sum(1, keepdims=True) for p in both)

@@ -67,7 +67,7 @@ def render_report(
     with plt.rc_context():
         use_style()
         pictures = {
-            "overview": _embedded(report_figures.overview(observe.city, atlas)),
+            "overview": _embedded(report_figures.overview(observe.city, [spot.state for spot in atlas])),
             "traffic": _embedded(report_figures.traffic(observe)),
             "fit": _embedded(report_figures.fit(strategy, fit)),
             "findings": _embedded(report_figures.findings(findings)) if findings else "",

@@ -15,8 +15,8 @@ from xgail_lib.viz import maps
 from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH
 
 
-def overview(city: City, atlas: list[Spot]) -> Figure:
-    """Where vacant taxis decide, with the atlas's places numbered, beside what they decide."""
+def overview(city: City, numbered: list[int]) -> Figure:
+    """Where vacant taxis decide, with some states' cells `numbered`, beside what they decide."""
     height = np.clip(4.4 * _tallness(city) + 0.8, 3.2, 6)
     figure, axes = plt.subplot_mosaic("MA;MB", figsize=(PAGE_WIDTH, height), width_ratios=(1.3, 1))
     states, counts = (
@@ -25,8 +25,8 @@ def overview(city: City, atlas: list[Spot]) -> Figure:
     moment, cell = np.divmod(states, city.grid.cells)
     decisions = np.bincount(cell, counts.sum(1), city.grid.cells).clip(1)
     maps.draw_city(axes["M"], city, decisions, label="decisions in each cell", norm=LogNorm(), names=7)
-    for number, busy in enumerate(atlas, 1):
-        lat, lon = city.grid.centre(busy.state % city.grid.cells)
+    for number, state in enumerate(numbered, 1):
+        lat, lon = city.grid.centre(state % city.grid.cells)
         badge = {"boxstyle": "circle,pad=0.15", "facecolor": BLUE, "edgecolor": "white"}
         axes["M"].text(
             lon, lat, number, color="white", size=7, weight="bold", ha="center", va="center", bbox=badge

@@ -146,6 +146,12 @@ def test_ids_in_another_encoding_are_not_merged(fleet, write, read):
     assert {row[0] for row in read(path, encoding="gbk").rows} == {"粤1", "京1", "B12"}
 
 
+@pytest.mark.parametrize("ids", ["111", "012"])
+def test_without_a_header_small_ids_are_not_taken_for_the_flag(ids, fleet, make_fleet, write, read):
+    rows = [(ids[index // 20], *row[1:]) for index, row in enumerate(fleet.rows)]
+    assert read(write(without_header(make_fleet(rows)))).rows == sorted(rows)
+
+
 def test_without_a_header_latitude_and_longitude_near_greenwich_are_ambiguous(write, read):
     path = write("A,51.5,-0.12,1468987200,0\nA,51.6,-0.13,1468987260,1\n")
     with pytest.raises(InputError, match="latitude or the longitude"):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.reading import read as reader
+from xgail_lib.taxi.reading import partitions
 
 BAD_ROWS = {
     "7,114.1,22.5": "unreadable row",
@@ -48,8 +48,8 @@ def test_order_and_splitting_change_nothing(fleet, write, read, random, files, b
 
 @pytest.mark.parametrize("open_files", [200, 3], ids=["one round", "three rounds"])
 def test_a_taxi_lies_in_one_partition(open_files, fleet, make_fleet, write, read, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_OPEN_FILES", open_files)
-    monkeypatch.setattr(reader, "PARTITION_ROWS", 5)
+    monkeypatch.setattr(partitions, "MAX_OPEN_FILES", open_files)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 5)
     halves = [make_fleet(fleet.rows[::2]).text(), make_fleet(fleet.rows[1::2]).text(time=str)]
     result = read([write(half) for half in halves])
     assert result.rows == fleet.rows

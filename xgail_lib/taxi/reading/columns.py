@@ -32,7 +32,8 @@ _NAMES = {
     ),
     "date": ("date day 日期",),
 }
-_MEANS_VACANT = {*_NAMES["occupied"][-1].split(), "kongche"}
+_FLAG_MARKS = dict.fromkeys(_NAMES["occupied"][0].split(), "occupied")
+_FLAG_MARKS |= dict.fromkeys([*_NAMES["occupied"][-1].split(), "kongche"], "vacant")
 _WORDS = {"id": "taxi", "time": "time", "lat": "latitude", "lon": "longitude", "occupied": "occupied flag"}
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _DAY = re.compile(r"(19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d|\d\d?[-./]\d\d?[-./]\d{4}")
@@ -69,7 +70,7 @@ class Columns:
 
     at: dict[str, int]
     taxis: list[str] | None
-    flag_means_vacant: bool
+    flag_marks: str | None  # "vacant" or "occupied", if the column's name or a known layout says
     time_is_utc: bool
 
 
@@ -105,10 +106,10 @@ def find_columns(sample: Sample, given: Mapping[str, str]) -> Columns:
     _check_degrees(sample, at)
     if missing:
         raise InputError(_ask_for(sample, missing, at))
-    header = [_simple(name) for name in sample.header or [""] * len(sample.rows[0])]
     taxis = [_taxi_name(name, named_by) for name in sample.names] if named_by else None
-    time_name = sample.header[at["time"]].lower() if sample.header else ""
-    return Columns(at, taxis, header[at["occupied"]] in _MEANS_VACANT, bool(re.search("utc|gmt", time_name)))
+    time_name, flag_name = (sample.header[at[role]] if sample.header else "" for role in ("time", "occupied"))
+    marks = "occupied" if _is_cabspotting(sample) else _FLAG_MARKS.get(_simple(flag_name))
+    return Columns(at, taxis, marks, time_is_utc=bool(re.search("utc|gmt", time_name.lower())))
 
 
 def describe(sample: Sample, columns: Columns) -> str:
@@ -159,10 +160,8 @@ def _match_values(sample: Sample, roles: list[str], at: dict[str, int]) -> None:
         if role in roles and role not in at and len(candidates) == 1:
             at[role] = candidates[0]
 
-    if not at and len(sample.rows[0]) == 4 and all(name.name.startswith("new_") for name in sample.names):
-        degrees, stamps = sample.where(_is_degrees), sample.where(spelling_of)
-        if degrees == [0, 1] and stamps == [3]:
-            at.update(_CABSPOTTING)
+    if not at and _is_cabspotting(sample):
+        at.update(_CABSPOTTING)
     settle("time", sample.where(spelling_of, at.values()))
     if at.get("time") and at["time"] - 1 in sample.where(_DAY.fullmatch, at.values()):
         at.setdefault("date", at["time"] - 1)
@@ -174,11 +173,20 @@ def _match_values(sample: Sample, roles: list[str], at: dict[str, int]) -> None:
         if other in at:
             settle(role, sample.where(_is_degrees, at.values()))
     flags = sample.where(looks_like_flag, at.values())
-    # In one taxi's file, an id of 0 or 1 differs from the flag by never changing.
-    changing = [column for column in flags if len(set(sample.values(column))) > 1]
-    settle("occupied", flags if flags[:1] != [0] or len(flags) != 2 or changing != flags[1:] else changing)
+    if len(flags) == 2 and flags[0] == 0:
+        # Small ids in the first column look like flags, but they never change, or they pass 1.
+        first, second = (set(sample.values(column)) for column in flags)
+        if len(second) == 2 and (len(first) == 1 or not all(map(looks_like_flag, first))):
+            flags = flags[1:]
+    settle("occupied", flags)
     if sample.where(bool, at.values()) == [0]:
         settle("id", [0])
+
+
+def _is_cabspotting(sample: Sample) -> bool:
+    named_so = all(name.name.startswith("new_") for name in sample.names)
+    shaped_so = not sample.header and len(sample.rows[0]) == len(_CABSPOTTING)
+    return named_so and shaped_so and sample.where(_is_degrees) == [0, 1] and sample.mostly(3, spelling_of)
 
 
 def _size(cell: str) -> float:

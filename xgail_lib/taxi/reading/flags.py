@@ -84,11 +84,14 @@ def stated_flags(options: ReadOptions, rows_by_status: Mapping[str, int]) -> Fla
     return Flags(**{side: statuses, other: frozenset(common)})
 
 
-def unknown_statuses(rows_by_status: Mapping[str, int]) -> InputError:
-    return InputError(
-        f"Cannot tell which status means vacant. {_listed(rows_by_status)} Give --vacant, and --occupied if "
-        "there are more than two; each takes values with commas between. Other rows are dropped and counted."
-    )
+def check_statuses_are_usual(rows_by_status: Mapping[str, int]) -> None:
+    """A few stray codes, or any number of blanks, are only dropped. Many need explaining."""
+    other = sum(rows for status, rows in rows_by_status.items() if not looks_like_flag(status))
+    if other >= MAX_UNKNOWN_SHARE * sum(rows_by_status.values()):
+        raise InputError(
+            f"Cannot tell which status means vacant. {_listed(rows_by_status)} Give --vacant, and --occupied "
+            "if there are more than two; each takes values with commas between. Other rows are dropped."
+        )
 
 
 def _listed(rows_by_status: Mapping[str, int]) -> str:

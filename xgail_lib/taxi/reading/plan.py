@@ -129,7 +129,7 @@ def settle_flags(database: sql.Database, plans: list[Plan], options: ReadOptions
     if options.vacant is not None or options.occupied is not None:
         return stated_flags(options, count_statuses(database, plans))
     for plan in plans:
-        if plan.columns.flag_means_vacant:
+        if plan.columns.flag_marks == "vacant":
             raise InputError(
                 f"The name of {plan.table.sample.label(plan.columns.at['occupied'])} suggests that it marks "
                 "vacant taxis, not occupied ones. Say which value means vacant, as in --vacant 1."

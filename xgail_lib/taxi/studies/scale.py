@@ -86,7 +86,8 @@ def archive_to_report(lab: Lab) -> Result:
     with _scratch(lab) as folder:
         cost, printed = cost_of("run", archive, "--out", folder, "--device", lab.device)
         cost["report_mb"] = (Path(folder) / "report.html").stat().st_size / 1e6
-    return _result("taxi.run", cost, {"verdicts": printed.splitlines()[:-1]})
+    threads = os.environ.get("OMP_NUM_THREADS", "all")
+    return _result("taxi.run", cost, {"training_threads": threads, "verdicts": printed.splitlines()[:-1]})
 
 
 def _cost_of_preparing(lab: Lab, taxis: int, fixes: int, every: int) -> dict[str, float]:
