@@ -63,11 +63,13 @@ def test_it_names_the_cause_and_not_the_brighter_decoy(city, state):
 
 def test_a_clauses_effect_is_that_of_levelling_its_region(city, state):
     observe, policy = Staged(city), liking(pickups=3)
-    [clause] = describe(policy, observe, state).clauses
+    sentence = describe(policy, observe, state)
+    [clause] = sentence.clauses
     seen = observe([state, state])
     seen[1, PICKUPS][clause.subject.cells] = seen[0, PICKUPS][observe.valid(state)].mean()
-    before, after = policy(seen)[:, NORTH_EAST].tolist()
-    assert clause.effect == pytest.approx(1 - after / before, abs=1e-5)
+    before, after = (2 * policy(seen)[:, NORTH_EAST]).tolist()
+    assert clause.effect == pytest.approx(1 - (after / (1 - after)) / (before / (1 - before)), abs=1e-5)
+    assert sentence.evidence() == [f"Without {clause.phrase}, the chance falls to {after:.0%}."]
 
 
 def test_a_dislike_is_said_as_away_from(city, state):

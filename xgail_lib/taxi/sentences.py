@@ -24,7 +24,7 @@ from xgail_lib.taxi.interventions import pulls
 from xgail_lib.taxi.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, WINDOW, Observer
 
 UNUSUAL = 0.8  # the Gi* score past which a cell is a hotspot or a coldspot
-LEAST_EFFECT = 0.12  # levelling a region must change the chance by this share of itself
+LEAST_EFFECT = 0.15  # levelling a region must take away this share of the odds of the direction
 LEAST_PULL = 0.25  # and its channel must pull the way implied, with this share of the strongest pull
 MASKS = 1000
 WORDS = {  # for a coldspot and a hotspot
@@ -62,9 +62,10 @@ class Sentence:
 
     def evidence(self) -> list[str]:
         """What the intervention behind each clause found."""
+        kept = ((clause.phrase, self.chance * (1 - clause.effect)) for clause in self.clauses)
         return [
-            f"Without {clause.phrase}, the chance falls to {self.chance * (1 - clause.effect):.0%}."
-            for clause in self.clauses
+            f"Without {phrase}, the chance falls to {weight / (weight + 1 - self.chance):.0%}."
+            for phrase, weight in kept
         ]
 
 
@@ -105,8 +106,8 @@ def describe(
         proposed = propose(excess, rise.signed[way], valid, way, _place_names(observe.city, state))
         clauses = confirm(
             in_character(proposed, pulls(policy, observe, np.array([state]))[0], least_pull),
-            float(chances[way]),
-            lambda regions: heading(levelled(seen, level, regions))[:, way].cpu(),
+            float(_odds(chances, way)),
+            lambda regions: _odds(heading(levelled(seen, level, regions)), way).cpu(),
             least_effect=least_effect,
             overlap=lambda one, other: one.channel == other.channel,
         )
@@ -168,6 +169,11 @@ def given_a_move(probabilities: torch.Tensor) -> torch.Tensor:
     """(N, 8). Staying and picking up are mostly not the driver's choice, and have no direction to explain."""
     moves = probabilities[:, :DIRECTIONS] + 1e-12
     return moves / moves.sum(1, keepdim=True)
+
+
+def _odds(chances: torch.Tensor, way: int) -> torch.Tensor:
+    """Unlike the chance, the odds answer a push as much when the policy is nearly sure as when it is not."""
+    return chances[..., way] / chances[..., [other for other in range(DIRECTIONS) if other != way]].sum(-1)
 
 
 def _within_45_degrees(way: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The pictures of a city's report. Chapters 12 and 13 show them too."""
 
+from dataclasses import replace
+
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
@@ -24,9 +26,13 @@ def overview(city: City, numbered: list[int]) -> Figure:
     )
     moment, cell = np.divmod(states, city.grid.cells)
     decisions = np.bincount(cell, counts.sum(1), city.grid.cells).clip(1)
-    maps.draw_city(axes["M"], city, decisions, label="decisions in each cell", norm=LogNorm(), names=7)
-    for number, state in enumerate(numbered, 1):
-        lat, lon = city.grid.centre(state % city.grid.cells)
+    badges = np.stack(city.grid.centre(np.array(numbered, int) % city.grid.cells), 1)
+    room = np.array([0.035 * city.grid.rows, 0.2 * city.grid.columns]) * city.grid.cell_size
+    clear = tuple(place for place in city.places if not (abs(badges - place[1:]) < room).all(1).any())
+    maps.draw_city(
+        axes["M"], replace(city, places=clear), decisions, label="decisions in each cell", norm=LogNorm()
+    )
+    for number, (lat, lon) in enumerate(badges, 1):
         badge = {"boxstyle": "circle,pad=0.15", "facecolor": BLUE, "edgecolor": "white"}
         axes["M"].text(
             lon, lat, number, color="white", size=7, weight="bold", ha="center", va="center", bbox=badge
