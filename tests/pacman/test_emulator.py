@@ -1,0 +1,44 @@
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+
+from xgail_lib.errors import InputError
+from xgail_lib.pacman import Episode, Game, play
+from xgail_lib.pacman.emulator import load_episodes, require_ale, save_episodes
+from xgail_lib.pacman.studies.agents import replays, shipped_episodes
+from xgail_lib.results import recorded
+
+
+def test_a_game_is_frame_for_frame_the_stock_environment():
+    gymnasium.register_envs(require_ale())
+    stock = gymnasium.make("ALE/MsPacman-v5", obs_type="ram")
+    ram, _ = stock.reset(seed=5)
+    actions = np.random.default_rng(0).integers(9, size=300)
+    assert not np.array_equal(Episode(5, actions).rams(), Episode(6, actions).rams())
+    for game, action in zip(Episode(5, actions).replay(), actions, strict=True):
+        assert np.array_equal(game.ram, ram)
+        ram, *_ = stock.step(action)
+
+
+def test_a_stored_episode_replays_to_the_same_score(agent, tmp_path):
+    episodes, scores = play(agent, [1], most_steps=150)
+    save_episodes(tmp_path / "games.npz", {"mine": episodes})
+    (episode,) = load_episodes(tmp_path / "games.npz")["mine"]
+    game = Game(episode.seed)
+    assert sum(map(game.step, episode.actions)) == scores[0] > 0
+
+
+@pytest.mark.slow
+def test_a_shipped_episode_replays_to_its_recorded_end():
+    episode = shipped_episodes("test")[0]
+    game = Game(episode.seed)
+    assert sum(map(game.step, episode.actions)) == recorded(replays).details["test"][0]
+    assert game.over
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ale_py", None)
+    with pytest.raises(InputError, match=r"xgail-lib\[pacman\]"):
+        Game(0)

@@ -1,0 +1,137 @@
+"""Pictures of Ms. Pac-Man: the game, object saliency over it, and the sentence beneath."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import AsinhNorm
+from matplotlib.patches import Rectangle
+
+from xgail_lib.pacman import Episode, Game, GameObject, Move, Saliency, read_scene
+from xgail_lib.pacman.emulator import FRAMES_PER_STEP
+from xgail_lib.pacman.maze import MAZE_HEIGHT, SCREEN_WIDTH
+from xgail_lib.pacman.pixels import BACKGROUND, own_pixels
+from xgail_lib.pacman.scene import PACMAN, SPRITES
+from xgail_lib.viz.style import SIGNED
+
+SALIENCY_COLOURS = ScalarMappable(AsinhNorm(0.05, vmin=-3, vmax=3), SIGNED)
+_EXTENT = (0, SCREEN_WIDTH, MAZE_HEIGHT, 0)
+
+
+class Still(NamedTuple):
+    """One step of a game: its RAM, and a (172, 160, 3) picture of the maze that shows every object."""
+
+    ram: np.ndarray
+    picture: np.ndarray
+
+
+def stills(episode: Episode, steps: Sequence[int]) -> list[Still]:
+    """Stills of some steps. The console draws sprites by turns, so each is taken from its best frame."""
+    game, wanted, found = Game(episode.seed), set(steps), {}
+    for step, action in enumerate(episode.actions[: max(steps) + 1].tolist()):
+        frames = []
+        for _ in range(FRAMES_PER_STEP):
+            ram = game.ram
+            game.step(action, frames=1)
+            if step in wanted:
+                frames.append((ram, game.screen))
+        if frames:
+            found[step] = Still(frames[0][0], _without_flicker(frames))
+    return [found[step] for step in steps]
+
+
+def _without_flicker(frames: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    scenes, picture = [read_scene(ram) for ram, _ in frames], frames[0][1].copy()
+    for item in scenes[0].objects:
+        x, y, width, height = item.box
+        if item.slot < SPRITES:
+            picture[own_pixels(picture, scenes[0].maze, item)] = BACKGROUND
+        else:
+            picture[y : y + height, x : x + width] = picture[1, 0]
+    for item in (item for item in scenes[0].objects if item.slot < SPRITES):
+        sightings = [
+            (*own_pixels(screen, scene.maze, later, margin=0), later.box, screen)
+            for scene, (_, screen) in zip(scenes, frames, strict=True)
+            for later in scene.objects
+            if later.slot == item.slot
+        ]
+        rows, columns, box, screen = max(sightings, key=lambda sighting: len(sighting[0]))
+        picture[rows + item.box.y - box.y, (columns + item.box.x - box.x) % SCREEN_WIDTH] = screen[
+            rows, columns
+        ]
+    return picture[:MAZE_HEIGHT]
+
+
+def draw_game(axes: Axes, still: Still, action: int | None = None, named: Iterable[GameObject] = ()) -> None:
+    """The game, with an arrow for her move and a white frame round each `named` object."""
+    axes.imshow(still.picture, extent=_EXTENT, interpolation="nearest")
+    for item in named:
+        axes.add_patch(box_patch(item, 1.5, fill=False, edgecolor="white", linewidth=1))
+    _finish(axes, still, action, "white")
+
+
+def draw_saliency(axes: Axes, still: Still, saliency: Saliency) -> None:
+    """Each object in the colour of its saliency: blue where Q falls without it, red where Q rises."""
+    ink = (still.picture != BACKGROUND).any(axis=-1)
+    axes.imshow(ink, extent=_EXTENT, cmap="Greys", vmin=0, vmax=4.5, interpolation="nearest")
+    for index in np.argsort(abs(saliency.values)):
+        item, colour = saliency.objects[index], SALIENCY_COLOURS.to_rgba(saliency.values[index])
+        if item.kind != PACMAN:
+            margin = 1 if item.slot >= SPRITES else 0
+            axes.add_patch(box_patch(item, margin, facecolor=colour, edgecolor="0.35", linewidth=0.3))
+    axes.plot(*read_scene(still.ram).pacman.centre, "o", color="gold", markeredgecolor="black", markersize=7)
+    _finish(axes, still, saliency.action, "black")
+
+
+def saliency_key(axes: Any) -> None:
+    """A colour bar beside one or several axes."""
+    ticks = [-3, -0.3, 0, 0.3, 3]
+    bar = np.ravel(axes)[0].figure.colorbar(SALIENCY_COLOURS, ax=axes, shrink=0.7, ticks=ticks, format="%g")
+    bar.minorticks_off()
+    bar.set_label("Q without the object − Q with it")
+
+
+def write_under(axes: Axes, *paragraphs: str, width: int = 44) -> None:
+    text = "\n".join(textwrap.fill(paragraph, width) for paragraph in paragraphs)
+    axes.set_xlabel(text, loc="left", multialignment="left", fontsize=8.5, parse_math=False)
+
+
+def box_patch(item: GameObject, margin: float, **style: Any) -> Rectangle:
+    x, y, width, height = item.box
+    return Rectangle((x - margin, y - margin), width + 2 * margin, height + 2 * margin, **style)
+
+
+def draw_shares(
+    axes: Axes,
+    figures: Mapping[str, float],
+    pattern: str,
+    groups: Mapping[str, str],
+    series: Mapping[str, str],
+) -> None:
+    """Bars with intervals. `pattern.format(group=, series=)` names a figure; the mappings give labels."""
+    width = 0.8 / len(series)
+    for index, (key, label) in enumerate(series.items()):
+        names = [pattern.format(group=group, series=key) for group in groups]
+        middle, low, high = (
+            np.array([figures[name + end] for name in names]) for end in ("", ".low", ".high")
+        )
+        places = np.arange(len(groups)) + (index + 0.5) * width - 0.4
+        errors = np.array([middle - low, high - middle]).clip(min=0)
+        axes.bar(places, middle, width, yerr=errors, label=label, error_kw={"linewidth": 0.8})
+    axes.set_xticks(range(len(groups)), list(groups.values()))
+    axes.set_ylim(0, 1.02)
+    axes.yaxis.set_major_formatter("{x:.0%}")
+
+
+def _finish(axes: Axes, still: Still, action: int | None, colour: str) -> None:
+    if action is not None:
+        way = Move(action).vector
+        tail = read_scene(still.ram).pacman.centre + 6 * way
+        axes.arrow(
+            *tail, *(4 * way), width=1.4, head_width=5, head_length=4, color=colour, linewidth=0, zorder=3
+        )
+    axes.set(xticks=[], yticks=[], xlim=_EXTENT[:2], ylim=_EXTENT[2:])
+    axes.spines[:].set_visible(False)
