@@ -8,7 +8,7 @@ import json
 import os
 import platform
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -82,6 +82,13 @@ def with_interval(name: str, samples: Sequence[float] | np.ndarray) -> dict[str,
     mean = values.mean()
     margin = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
     return {name: float(mean), f"{name}.low": float(mean - margin), f"{name}.high": float(mean + margin)}
+
+
+def with_intervals(prefix: str, samples: Mapping[str, Any]) -> dict[str, float]:
+    """`with_interval` for each named set of samples, as `prefix.name`."""
+    return {
+        k: v for name, values in samples.items() for k, v in with_interval(f"{prefix}.{name}", values).items()
+    }
 
 
 def hardware(device: str = "cpu") -> str:

@@ -1,0 +1,34 @@
+"""Self-checks for the book's coding exercises.
+
+The check of an exercise is the function of the same name in `taxi`, `pacman` or `own_work` here. It takes
+the reader's function and a random generator, and raises `WrongAnswer` with a hint.
+"""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from xgail_lib.errors import InputError
+from xgail_lib.exercises.expecting import WrongAnswer
+
+__all__ = ["WrongAnswer", "check"]
+
+SEED_VARIABLE = "XGAIL_CHECK_SEED"
+_PARTS = ("taxi", "own_work", "pacman")
+
+
+def check(answer: Callable[..., Any]) -> None:
+    """Try an answer on random cases, and say that it passed or raise `WrongAnswer`.
+
+    The cases follow the seed in `$XGAIL_CHECK_SEED`, so an instructor can grade on unseen ones.
+    """
+    name = answer.__name__
+    for part in _PARTS:
+        if name in (checks := import_module(f"{__name__}.{part}")).__all__:
+            getattr(checks, name)(answer, np.random.default_rng(int(os.environ.get(SEED_VARIABLE, 0))))
+            print(f"{name} passes its check.")
+            return
+    raise InputError(f"No exercise asks for a function called {name!r}. Keep the name that it gives.")

@@ -1,0 +1,3 @@
+"""Checks of the coding exercises."""
+
+__all__: list[str] = []

@@ -1,0 +1,115 @@
+"""Chapters 1 and 2: the city's statistics, and how well each way of learning fits them."""
+
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+
+from xgail_lib.results import Lab, Result, with_interval
+from xgail_lib.taxi import san_francisco
+from xgail_lib.taxi.baselines import action_frequencies, cell_table, cell_time_table
+from xgail_lib.taxi.city import TEST, City, city_folder, load_city
+from xgail_lib.taxi.evaluation import (
+    Predictor,
+    direction_nll,
+    gap_closed,
+    nll,
+    predict,
+    roll_out,
+    rollout_errors,
+)
+from xgail_lib.taxi.grid import STAY
+from xgail_lib.taxi.observations import Observer
+from xgail_lib.taxi.strategy import PRESETS, Recipe, load_strategy
+from xgail_lib.taxi.studies.runs import cost, seeds, trained
+
+SHIPPED = ("default", "rollouts", "cloning")
+# Eq. 4 with an ordinary discriminator. It collapses at the default rate, so it gets a gentler one.
+PLAIN = Recipe(knows_policy=False, rate=2e-4)
+
+
+def statistics(lab: Lab) -> Result:
+    """What Stage 1 read and counted."""
+    city = load_city()
+    counts = {
+        name: city.summary[name] for name in ("rows_read", "rows_kept", "taxis", "pickups", "decisions")
+    }
+    counts |= {
+        "reachable_cells": int(city.reachable.sum()),
+        "training_states": len(city.train.states),
+        "training_decisions": int(city.train.counts.sum()),
+        "stay_share": city.summary["action_counts"][STAY] / city.summary["decisions"],
+        "mean_length": np.average(np.arange(city.lengths.shape[1]), weights=city.lengths[TEST]),
+    }
+    return Result({f"taxi.city.{name}": value for name, value in counts.items()}, settings=asdict(city.grid))
+
+
+def rebuild_city() -> str:
+    """Make the shipped statistics anew if the archive is at hand, and say what was done."""
+    if (archive := san_francisco.archive()) is None:
+        return (
+            f"Starting from the shipped statistics. To rebuild them, download Cabspotting from "
+            f"{san_francisco.ARCHIVE_SOURCE} and set {san_francisco.ARCHIVE_VARIABLE} to its path."
+        )
+    san_francisco.prepare_san_francisco(archive).save(city_folder())
+    return "Rebuilt the statistics from the archive."
+
+
+def training(lab: Lab) -> Result:
+    """Train every recipe, ship seed 0 of three of them, and score all seeds on the test days."""
+    city = load_city()
+    observe, (states, counts) = Observer(city, lab.device), city.test
+    floor, table = (nll(baseline(city)(states), counts) for baseline in (action_frequencies, cell_time_table))
+    figures, curves, runs = {}, {}, []
+    for name, recipe in (PRESETS | {"plain": PLAIN}).items():
+        chosen = seeds(lab) if name in SHIPPED else [0]
+        strategies = [trained(lab, city, replace(recipe, seed=seed)) for seed in chosen]
+        scores = np.array([nll(predict(strategy.policy, observe, states), counts) for strategy in strategies])
+        gaps = [gap_closed(score, floor, table) for score in scores]
+        if name in SHIPPED:
+            strategies[0].save(city_folder(), name)
+            figures |= with_interval(f"taxi.seeds.{name}.gap_closed", gaps)
+        else:
+            figures |= {f"taxi.{name}.nll": scores[0], f"taxi.{name}.gap_closed": gaps[0]}
+        figures[f"taxi.{name}.training_minutes"] = strategies[0].log["seconds"] / 60
+        curves[name] = strategies[0].log
+        runs += strategies
+    recipes = {name: asdict(recipe) for name, recipe in (PRESETS | {"plain": PLAIN}).items()}
+    return Result(figures, seeds(lab), recipes, curves, **cost(runs))
+
+
+def predictors(city: City, device: str) -> dict[str, Predictor]:
+    """The three count tables and the three shipped policies."""
+    observe = Observer(city, device)
+    tables = {"frequencies": action_frequencies, "cell_table": cell_table, "cell_time_table": cell_time_table}
+    policies = {name: load_strategy(None, name, city=city, device=device).policy for name in SHIPPED}
+    return {name: table(city) for name, table in tables.items()} | {
+        name: partial(predict, policy, observe) for name, policy in policies.items()
+    }
+
+
+def fit(lab: Lab) -> Result:
+    """Each predictor's negative log-likelihood of the test days' decisions."""
+    city = load_city()
+    figures = {}
+    for name, predictor in predictors(city, lab.device).items():
+        probabilities = predictor(city.test.states)
+        figures[f"taxi.{name}.nll"] = nll(probabilities, city.test.counts)
+        figures[f"taxi.{name}.direction_nll"] = direction_nll(probabilities, city.test.counts)
+    scores = (figures[f"taxi.{name}.nll"] for name in ("default", "frequencies", "cell_time_table"))
+    return Result(figures | {"taxi.gap_closed": gap_closed(*scores)}, seed=0)
+
+
+def driving(lab: Lab) -> Result:
+    """How far each predictor's own searches land from the test days' visits and episode lengths."""
+    city, episodes = load_city(), lab.scaled(20_000, least=50)
+    figures, details = {}, {}
+    for name, predictor in predictors(city, lab.device).items():
+        drives = [roll_out(predictor, city, episodes, seed) for seed in seeds(lab)]
+        errors = [rollout_errors(*drive, city) for drive in drives]
+        for measure in errors[0]:
+            figures |= with_interval(f"taxi.{name}.{measure}", [error[measure] for error in errors])
+        if name in ("frequencies", "default", "rollouts"):
+            visits, lengths = (np.sum(part, 0) for part in zip(*drives, strict=True))
+            details[name] = {"visits": visits, "lengths": lengths}
+    return Result(figures, seeds(lab), {"episodes": episodes}, details)
