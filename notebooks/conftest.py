@@ -1,37 +1,32 @@
 """Makes nbval strict about everything except the last digits of numbers, which differ between processors."""
 
-import re
-
 from nbval.plugin import IPyNbCell
 
-RELATIVE, ABSOLUTE = 5e-3, 5e-4
-NUMBER = re.compile(r"([-+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?%?)")
+from book.tools.tolerance import same_figure, same_text
+from xgail_lib.viz.outputs import EXPLORER, FIGURES
 
 
-def same_number(new: str, old: str, rounded: bool) -> bool:
-    """Counts must match. Measurements may be off by the tolerance, or by one in a rounded digit."""
-    if not re.search(r"[.e%]", new + old):
-        return new == old
-    first, second = (float(text.replace(",", "").rstrip("%")) for text in (new, old))
-    decimals = max(len(re.sub(r"^[^.]*\.?|[e%].*", "", text)) for text in (new, old))
-    last_digit = 1.001 * 10**-decimals if rounded and "e" not in new + old else 0
-    return abs(first - second) <= max(last_digit, ABSOLUTE + RELATIVE * abs(second))
-
-
-def same_text(new: str, old: str, rounded: bool) -> bool:
-    new_parts, old_parts = NUMBER.split(new), NUMBER.split(old)
-    numbers = zip(new_parts[1::2], old_parts[1::2], strict=False)
-    return new_parts[::2] == old_parts[::2] and all(same_number(*pair, rounded) for pair in numbers)
+def forgive(fresh, stored):
+    """Make two outputs equal wherever they agree well enough, and leave nbval to report the rest."""
+    if FIGURES in fresh and FIGURES in stored:
+        new, old = fresh[FIGURES]["figures"], stored[FIGURES]["figures"]
+        for name in new.keys() & old.keys():
+            if same_figure(new[name], old[name]):
+                del new[name], old[name]
+    if EXPLORER in fresh.get("text/html", "") and "text/html" in stored:
+        fresh["text/html"] = stored["text/html"]  # compressed; its plain text sums it up
+    for key, text in fresh.items():
+        if key.startswith("text") and key in stored and same_text(text, stored[key]):
+            fresh[key] = stored[key]
 
 
 def compare_with_tolerance(cell, new_outputs, old_outputs, skip_compare=None):
     new_outputs = [output for output in new_outputs if output.get("name") != "stderr"]
     for new, old in zip(new_outputs, old_outputs, strict=False):
-        for fresh, stored in ((new, old), (new.get("data", {}), old.get("data", {}))):
-            for key, text in fresh.items():
-                rounded = "papermill.record" not in key  # glued numbers keep all their digits
-                if "text" in key and key in stored and same_text(text, stored[key], rounded):
-                    fresh[key] = stored[key]
+        forgive(new.get("data", new), old.get("data", old))
+    for data in (output.get("data", {}) for output in [*new_outputs, *old_outputs]):
+        if FIGURES in data:
+            data[FIGURES] = str(sorted(data[FIGURES]["figures"].items()))
     return compare_exactly(cell, new_outputs, old_outputs, skip_compare)
 
 

@@ -1,15 +1,16 @@
 """Execute chapters with papermill: from `notebooks/NN_topic.py` to the `.ipynb` beside it.
 
-python -m book.tools.execute [NN ...] [--profile full] [--device cuda]
+python -m book.tools.execute [NN ...] [--profile full] [--device cuda] [--jobs N]
 """
 
-import hashlib
 import json
 import os
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import jupytext
 import nbformat
@@ -17,82 +18,114 @@ import papermill
 import typer
 from nbformat import NotebookNode
 
+from book.tools import chapters
 from xgail_lib.errors import InputError
 from xgail_lib.storage import write_atomically
+from xgail_lib.viz.outputs import WIDGET
 
-NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+SECONDS = Path("_build/seconds.json")  # of each chapter's latest quick run, for the manifest
+
+
+def use_this_python() -> None:
+    """The kernel is whichever `python` comes first on the path."""
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
 def execute(script: Path, **parameters: str | float) -> NotebookNode:
     """Run a chapter, and return it with outputs but no trace of when, where or with what it ran."""
     notebook = jupytext.read(script)
     notebook.metadata = nbformat.from_dict({"kernelspec": KERNEL, "language_info": {"name": "python"}})
-    # The kernel is whichever `python` comes first on the path.
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    ran = papermill.execute_notebook(
-        nbformat.from_dict(notebook),
-        None,
-        parameters,
-        progress_bar=False,
-        stderr_file=sys.stderr,
-        extra_arguments=["--log-level=ERROR"],
-    )
-    cells = (cell for cell in ran.cells if "injected-parameters" not in cell.metadata.get("tags", ()))
+    use_this_python()
+    try:
+        ran = papermill.execute_notebook(
+            nbformat.from_dict(notebook),
+            None,
+            parameters,
+            progress_bar=False,
+            stderr_file=sys.stderr,
+            extra_arguments=["--log-level=ERROR"],
+        )
+    except papermill.PapermillExecutionError as error:
+        raise InputError(f"{script.name} failed, and its .ipynb is as it was.{error}") from None
+    cells = (cell for cell in ran.cells if not chapters.tagged(cell, "injected-parameters"))
     executed = 0
     for number, (cell, done) in enumerate(zip(notebook.cells, cells, strict=True)):
         cell.id = f"cell-{number}"
         cell.metadata.pop("lines_to_next_cell", None)
         if cell.cell_type == "code":
             cell.execution_count = executed = executed + 1
-            cell.outputs = [output for output in done.outputs if output.get("name") != "stderr"]
-            for output in cell.outputs:
-                output.update({"execution_count": executed} if "execution_count" in output else {})
-    notebook.metadata["xgail"] = {"sources": digest(notebook)}
+            cell.outputs = _repeatable(done.outputs, executed)
     return notebook
 
 
-def digest(notebook: NotebookNode) -> str:
-    return hashlib.sha256(json.dumps([cell.source for cell in notebook.cells]).encode()).hexdigest()
+def _repeatable(outputs: list[NotebookNode], count: int) -> list[NotebookNode]:
+    """Without progress bars and widget ids, and with prints joined however they were flushed."""
+    kept: list[NotebookNode] = []
+    for output in outputs:
+        output.update({"execution_count": count} if "execution_count" in output else {})
+        output.get("data", {}).pop(WIDGET, None)
+        if output.get("name") == "stdout" and kept and kept[-1].get("name") == "stdout":
+            kept[-1].text += output.text
+        elif output.get("name") != "stderr":
+            kept.append(output)
+    return kept
 
 
 def check_no_edit_is_lost(script: Path) -> None:
     """Raise if the `.ipynb` holds an edit that the `.py` lacks."""
     paired = script.with_suffix(".ipynb")
     if paired.exists():
-        notebook = nbformat.read(paired, 4)
-        if digest(notebook) not in (
-            notebook.metadata.get("xgail", {}).get("sources"),
-            digest(jupytext.read(script)),
-        ):
+        notebook = chapters.read(paired)
+        if chapters.edited(notebook) and chapters.digest(notebook) != chapters.digest(jupytext.read(script)):
             raise InputError(
                 f"{paired.name} was edited, and {script.name} lacks the edit. Keep it with "
                 f"`jupytext --to py:percent notebooks/{paired.name}`, or delete the .ipynb to drop it."
             )
 
 
+def update(script: Path, **parameters: Any) -> float:
+    """Execute a chapter into its `.ipynb`, unless the budget is cut. Returns the seconds that it took."""
+    started = time.perf_counter()
+    notebook = execute(script, **parameters)
+    if parameters["budget"] == 1:
+        check_no_edit_is_lost(script)  # the reader may have saved one in the meantime
+        chapters.write(script.with_suffix(".ipynb"), notebook)
+    seconds = time.perf_counter() - started
+    print(f"{script.stem}: {seconds:.0f} s", flush=True)
+    return seconds
+
+
 def main(
-    chapters: Annotated[list[int] | None, typer.Argument(help="Chapter numbers; all if none.")] = None,
-    profile: str = "quick",
-    device: str = "auto",
-    budget: float = 1.0,
+    numbers: chapters.Numbers = None,
+    profile: Annotated[str, typer.Option(help="quick, or full to retrain and rewrite data/.")] = "quick",
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    budget: Annotated[float, typer.Option(min=0, help="Share of the full profile's work.")] = 1.0,
+    jobs: Annotated[int, typer.Option(min=1, help="Quick chapters to run at once, on a thread each.")] = 1,
 ) -> None:
-    scripts = {int(script.name[:2]): script for script in sorted(NOTEBOOKS.glob("[0-9][0-9]_*.py"))}
-    if unknown := set(chapters or ()) - set(scripts):
-        raise InputError(f"There is no chapter {min(unknown)}.")
-    chosen = [scripts[number] for number in chapters or scripts]
-    for script in chosen:
+    """Execute chapters with papermill."""
+    chosen = list(chapters.scripts(numbers).values())
+    if profile not in ("quick", "full"):
+        raise InputError(f"--profile must be quick or full, not {profile!r}.")
+    if profile == "full" and budget != 1 and not os.environ.get("XGAIL_DATA"):
+        raise InputError("That budget would spoil data/. Point XGAIL_DATA at a copy, or use `make rehearse`.")
+    for script in chosen if budget == 1 else ():
         check_no_edit_is_lost(script)
-    for script in chosen:
-        started = time.perf_counter()
-        notebook = execute(script, profile=profile, device=device, budget=budget)
-        check_no_edit_is_lost(script)
-        write_atomically(script.with_suffix(".ipynb"), f"{nbformat.writes(notebook)}\n".encode())
-        print(f"{script.stem}: {time.perf_counter() - started:.0f} s", flush=True)
+    one = partial(update, profile=profile, device=device, budget=budget)
+    if jobs > 1 and profile == "quick":  # in the full profile each chapter needs those before it
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+        with ProcessPoolExecutor(jobs) as pool:
+            seconds = list(pool.map(one, chosen))
+    else:
+        seconds = list(map(one, chosen))
+    if profile == "quick" and budget == 1:
+        taken = {script.stem: round(took) for script, took in zip(chosen, seconds, strict=True)}
+        write_atomically(SECONDS, json.dumps(latest_seconds() | taken).encode())
+
+
+def latest_seconds() -> dict[str, int]:
+    return json.loads(SECONDS.read_bytes()) if SECONDS.exists() else {}
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(main)
-    except (InputError, papermill.PapermillExecutionError) as error:
-        sys.exit(str(error))
+    chapters.run(main)

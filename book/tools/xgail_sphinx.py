@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import jupytext
+import nbformat
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 
+from book.tools.editions import with_figures
 from xgail_lib.claims import quote
 from xgail_lib.results import all_figures
-from xgail_lib.viz.chapter import markdown_table
+from xgail_lib.viz.outputs import markdown_table
 
 MATHJAX = "tex-svg-full.js"
 DEPARTURES = "## Where we depart from the paper"
@@ -94,10 +96,16 @@ def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], d
     ]
 
 
+def fill(app, page, source):
+    if page.startswith("notebooks/"):
+        source[0] = nbformat.writes(with_figures(nbformat.reads(source[0], 4)))
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_role("recorded", Recorded())
     app.add_directive("claims", Claims)
     app.add_directive("departures", Departures)
+    app.connect("source-read", fill)
     app.connect("builder-inited", copy_mathjax)
     app.connect("html-page-context", drop_thebe, priority=900)
     return {"parallel_read_safe": True}

@@ -2,20 +2,24 @@
 
 import base64
 import inspect
+import json
+import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import matplotlib.pyplot as plt
 import numpy as np
 from IPython.display import display
 from matplotlib.figure import Figure
-from myst_nb import glue
 
 from xgail_lib import results
 from xgail_lib.devices import resolve_device
 from xgail_lib.errors import InputError
 from xgail_lib.results import Lab, Result, Study
+from xgail_lib.storage import write_atomically
+from xgail_lib.viz.outputs import FIGURES, LEDGER_VARIABLE, RECOMPUTED, STORED, markdown_table
 from xgail_lib.viz.style import to_png, use_style
 
 
@@ -25,30 +29,42 @@ class Chapter:
     `budget` shrinks the full profile's studies, so that tests can walk that path in seconds.
     """
 
+    running: ClassVar["Chapter | None"] = None  # the latest, whose profile the explorers follow
+
     def __init__(self, profile: str, device: str, budget: float = 1.0) -> None:
         if profile not in ("quick", "full"):
             raise InputError(f"profile must be 'quick' or 'full', not {profile!r}.")
         self.full = profile == "full"
         self.device = str(resolve_device(device))
         self.lab = Lab(self.device, budget)
+        Chapter.running = self
         use_style()
 
     def recompute(self, study: Study) -> Result:
         """Run a short study in either profile; the full one also records it."""
-        result = (results.record if self.full else results.measure)(study, self.lab)
-        self.quote(result.figures)
-        return result
+        result = self._record(study) if self.full else results.measure(study, self.lab)
+        return self._offer(study, result, RECOMPUTED)
 
     def stored(self, study: Study) -> Result:
         """Read a long study's record; the full profile runs and records it first."""
-        result = results.record(study, self.lab) if self.full else results.recorded(study)
-        self.quote(result.figures)
-        return result
+        return self._offer(study, self._record(study) if self.full else results.recorded(study), STORED)
 
-    def quote(self, figures: Mapping[str, float]) -> None:
-        """Offer numbers to the page's `{glue:text}` roles, and to nbval."""
-        for name, value in figures.items():
-            glue(name, value if isinstance(value, int) else float(f"{value:.6g}"), display=False)
+    def quote(self, figures: Mapping[str, float], **origin: str) -> None:
+        """Offer numbers to the page's `{glue:text}` roles, and to nbval.
+
+        They go in one output, because JupyterLab folds away whatever follows a cell's fiftieth.
+        """
+        display({FIGURES: {"figures": _rounded(figures), **origin}}, raw=True)
+
+    def _record(self, study: Study) -> Result:
+        entry = _ledger_entry(study)
+        return results.recorded(study) if entry and entry.exists() else results.record(study, self.lab)
+
+    def _offer(self, study: Study, result: Result, how: str) -> Result:
+        self.quote(result.figures, record=_record_name(study), how=how)
+        if (entry := _ledger_entry(study)) and (how == RECOMPUTED or not entry.exists()):
+            write_atomically(entry, json.dumps({"how": how, "figures": _rounded(result.figures)}).encode())
+        return result
 
     def show(self, figure: Figure, caption: str, *, alt: str) -> None:
         """Show a figure over a caption that states its point; `alt` says what it looks like."""
@@ -70,11 +86,20 @@ class Chapter:
         display({"text/markdown": markdown}, raw=True)
 
 
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(
-        "| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines
-    )
+def _record_name(study: Study) -> str:
+    return results._path(study).name
+
+
+def _ledger_entry(study: Study) -> Path | None:
+    folder = os.environ.get(LEDGER_VARIABLE)
+    return Path(folder) / _record_name(study) if folder else None
+
+
+def _rounded(figures: Mapping[str, float]) -> dict[str, float]:
+    return {
+        name: int(value) if isinstance(value, int | np.integer) else float(f"{value:.6g}")
+        for name, value in figures.items()
+    }
 
 
 def _plotted_means(figure: Figure) -> str:
