@@ -195,6 +195,8 @@ def _numbers(text: str, option: str, form: str) -> tuple[float, ...]:
 
 
 def main() -> None:
+    # A name that the terminal cannot show must not cost the result.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except InputError as error:

@@ -116,9 +116,26 @@ def test_bad_input_names_its_cause(tmp_path, settings, flags, message):
         taxi.prepare_city(path, settings, UTC_CLOCK)
 
 
-def test_places_are_read_by_column_name(tmp_path):
-    (tmp_path / "p.csv").write_text('\ufeffLon,Name,Lat\r\n10.5,"Pier, old",50\r\n\r\n', encoding="utf-8")
+@pytest.mark.parametrize(
+    "text",
+    [
+        '\ufeffLon,Name,Lat\r\n10.5,"Pier, old",50\r\n\r\n  \r\n',
+        "Our places\n\nplace;latitude;longitude\nPier, old;50;10,5\n;;\n",
+        "name\tlat\tlng\tnote\n Pier,\xa0old \t50\t10.5",
+    ],
+)
+def test_places_are_read_by_column_name(text, tmp_path):
+    (tmp_path / "p.csv").write_text(text, encoding="utf-8")
     assert read_places(tmp_path / "p.csv") == (taxi.Place("Pier, old", 50, 10.5),)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"), [("", "no places"), ("Pier,n/a,10", "'Pier, n/a, 10'"), (",50,10", "lacks a name")]
+)
+def test_a_bad_place_is_named(rows, message, tmp_path):
+    (tmp_path / "p.csv").write_text(f"name,lat,lon\n{rows}")
+    with pytest.raises(InputError, match=message):
+        read_places(tmp_path / "p.csv")
 
 
 def test_a_saved_city_opens_whole(small_city, tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from xgail_lib.errors import InputError
 from xgail_lib.taxi.grid import Grid
 
 MAX_PLACES = 210  # their distances fill all but the first row of channel 0
+_FIELDS = {"name", "lat", "lon"}
+_OTHER_NAMES = {"place": "name", "latitude": "lat", "longitude": "lon", "lng": "lon", "long": "lon"}
 
 
 class Place(NamedTuple):
@@ -20,17 +23,31 @@ class Place(NamedTuple):
     lon: float
 
 
-def read_places(path: Path) -> tuple[Place, ...]:
-    """Read a UTF-8 CSV file whose header has the columns name, lat and lon."""
+def read_places(path: Path | str) -> tuple[Place, ...]:
+    """Read a UTF-8 table whose header has the columns name, lat and lon, below any title."""
+    form = "It must be UTF-8 CSV with columns name, lat and lon, and at least one row."
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = (row for row in csv.reader(file) if any(row))
-        name, lat, lon = ([column.strip().lower() for column in header].index(part) for part in Place._fields)
-        return tuple(Place(row[name].strip(), float(row[lat]), float(row[lon])) for row in rows)
-    except (OSError, ValueError, IndexError, csv.Error) as error:
-        raise InputError(
-            f"Cannot read places from {path} ({error}). It must be UTF-8 CSV with columns name, lat and lon."
-        ) from error
+        lines = Path(path).read_text(encoding="utf-8-sig").splitlines(keepends=True)
+        tables = [list(csv.reader(lines, delimiter=separator)) for separator in ",;\t|"]
+    except (OSError, ValueError, csv.Error) as error:
+        raise InputError(f"Cannot read places from {path} ({error}). {form}") from error
+    for rows in tables:
+        for top, row in enumerate(rows):
+            header = [_OTHER_NAMES.get(name, name) for name in map(str.lower, map(str.strip, row))]
+            body = [row for row in rows[top + 1 :] if "".join(row).strip()] if set(header) >= _FIELDS else []
+            if body:
+                return tuple(_place(path, dict(zip(header, row, strict=False))) for row in body)
+    raise InputError(f"Found no places in {path}. {form}")
+
+
+def _place(path: Path | str, row: dict[str, str]) -> Place:
+    with suppress(KeyError, ValueError):
+        if name := " ".join(row["name"].replace("\0", "").split()):
+            return Place(name, *(float(row[axis].replace(",", ".")) for axis in ("lat", "lon")))
+    shown = ", ".join(row.values())[:80]
+    raise InputError(
+        f"The row {shown!r} of {path} lacks a name, a latitude or a longitude. Mend or delete it."
+    )
 
 
 def check_places(places: tuple[Place, ...], grid: Grid) -> None:

@@ -50,9 +50,7 @@ def hire_workers(scheduler: str | None, scratch: Path) -> Iterator[Workers]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise InputError(
-            "--scheduler needs Dask. Install it with: pip install 'xgail-lib[cluster]'"
-        ) from error
+        raise InputError("--scheduler needs Dask. Install it with: pip install distributed") from error
     try:
         client = Client(scheduler, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -43,7 +43,10 @@ class Prepared:
         lines = [f"Skipped, as not traces: {', '.join(self.skipped[:5])}{more}."] if self.skipped else []
         lines += [*self.notes, f"Read {summary['rows_read']:,} rows and kept {summary['rows_kept']:,}."]
         lines += [f"  dropped {rows:,}: {reason}" for reason, rows in summary["dropped"].items()]
-        counted = ", ".join(f"{summary[name]:,} {name}" for name in ("taxis", "pickups", "decisions"))
+        counted = ", ".join(
+            f"{summary[name]:,} {name[:-1] if summary[name] == 1 else name}"
+            for name in ("taxis", "pickups", "decisions")
+        )
         grid = self.city.grid
         return "\n".join(
             [*lines, f"{counted}, on {grid.rows} by {grid.columns} cells of {grid.cell_size:g} degrees."]

@@ -139,6 +139,17 @@ def test_an_ambiguous_layout_is_refused_until_the_option_settles_it(layout, flee
     assert read(path, **options).rows == fleet.rows
 
 
+@pytest.mark.parametrize("separator", ["\t", ", ", ";"])
+def test_a_space_in_an_id_is_no_separator(separator, fleet, write, read):
+    text = fleet.text(separator=separator).replace("B12", "B\xa012", 1).replace("B12", "B 12")
+    assert read(write(text)).rows == [(row[0].replace("B", "B "), *row[1:]) for row in fleet.rows]
+
+
+def test_an_empty_column_is_named(fleet, write, read):
+    with pytest.raises(InputError, match="'plate' is empty"):
+        read(write(re.sub(r"\n[^,\n]+", "\n", fleet.text())))
+
+
 def test_ids_in_another_encoding_are_not_merged(fleet, write, read):
     path = write(fleet.text().replace("\n007,", "\n粤1,").replace("\n7,", "\n京1,").encode("gbk"))
     with pytest.raises(InputError, match="--encoding"):

@@ -44,7 +44,7 @@ class Plan:
     def taxi(self) -> str:
         if self.columns.taxis is not None:
             return f"{sql.literals(self.columns.taxis)}[file_index::BIGINT + 1]"
-        taxi = f"trim({self.text('id')})"
+        taxi = f"trim(replace({self.text('id')}, chr(160), ' '))"  # a no-break space is a space
         # pandas writes 7 as 7.0 in a file where some id is missing.
         return f"nullif(nfc_normalize(CASE WHEN {taxi} LIKE '%.0' THEN {taxi}[:-3] ELSE {taxi} END), '')"
 

@@ -139,9 +139,12 @@ def _convert(
     if lost[_GARBLED_ID]:
         raise InputError(f"Some taxi ids in {name} are not UTF-8. Give --encoding, such as gbk or cp1252.")
     if lost[UNREADABLE] + lost["impossible time"] > max(10, kept + lost[UNKNOWN_STATUS]):
+        sample = plan.table.sample
+        if blank := [at for at in plan.columns.at.values() if not sample.values(at)]:
+            raise InputError(f"In {name}, {sample.label(blank[0])} is empty. Name another with --columns.")
         raise InputError(
             f"Most rows of {name} cannot be read ({_listed(lost)}; {kept:,} kept), so its layout is not "
-            f"what its first rows suggest. {describe(plan.table.sample, plan.columns)} Check --columns and "
+            f"what its first rows suggest. {describe(sample, plan.columns)} Check --columns and "
             "--time-format, and that all rows are spelt alike."
         )
     return lost

@@ -123,10 +123,17 @@ def _first_row(lines: list[str], dialect: Dialect) -> list[str] | None:
     return row if len(row) == dialect.width and _numbers(row) else None
 
 
+def _best_separator(splits: dict[str, list[list[str]]]) -> str:
+    """The one that finds most numbers. Spaces are a last resort, since they also stand inside values."""
+    numbers = {separator: list(filter(None, map(_numbers, rows))) for separator, rows in splits.items()}
+    mark = max((separator for separator in splits if separator != " "), key=lambda mark: sum(numbers[mark]))
+    return mark if 2 * len(numbers[mark]) >= len(numbers[" "]) else " "
+
+
 def _sniff(file: File, lines: list[str], options: ReadOptions) -> tuple[Dialect, int, list[str]]:
     """The dialect, the number of lines above the table, and the first fix."""
     splits = {separator: [_split(line, separator) for line in lines] for separator in _SEPARATORS}
-    separator = max(splits, key=lambda candidate: sum(map(_numbers, splits[candidate])))
+    separator = _best_separator(splits)
     rows = splits[separator]
     widths = Counter(len(row) for row in rows if _numbers(row))
     if not widths:
