@@ -1,4 +1,6 @@
-"""Choosing the device that torch computes on."""
+"""Choosing the device that torch computes on, and keeping it busy."""
+
+from collections.abc import Callable
 
 import torch
 
@@ -15,3 +17,33 @@ def resolve_device(device: str | torch.device = "auto") -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"Device {device!r} is not available here. Use 'auto' or 'cpu'.") from error
     return chosen
+
+
+class Repeated:
+    """A function of no arguments that is called again and again, on tensors that stay where they are.
+
+    On a GPU, launching a small net's kernels takes far longer than running them. There the function is
+    recorded as a CUDA graph after a few ordinary calls, and from then on the graph is replayed.
+    """
+
+    ORDINARY_CALLS = 3  # CUDA's libraries set themselves up in these
+
+    def __init__(self, function: Callable[[], None], generator: torch.Generator) -> None:
+        self._function, self._generator, self._calls = function, generator, 0
+
+    def __call__(self) -> None:
+        if self._generator.device.type != "cuda":
+            return self._function()
+        self._calls += 1
+        with torch.cuda.device(self._generator.device):
+            if self._calls <= self.ORDINARY_CALLS:
+                torch.cuda.synchronize()
+                with torch.cuda.stream(torch.cuda.Stream()):
+                    self._function()
+                return torch.cuda.synchronize()
+            if self._calls == self.ORDINARY_CALLS + 1:
+                self._graph = torch.cuda.CUDAGraph()
+                self._graph.register_generator_state(self._generator)
+                with torch.cuda.graph(self._graph):
+                    self._function()
+            self._graph.replay()

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from xgail_lib.errors import InputError
-from xgail_lib.explain.models import Model, Probe, as_array, changeable, evaluating
+from xgail_lib.explain.models import Model, Probe, as_array, changeable, evaluating, finite
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _solve(
     rate: float,
 ) -> tuple[Tensor, ...]:
     def output(x: Tensor) -> Tensor:
-        return probe(x).gather(1, target.long()[:, None])[:, 0]
+        return probe.unchecked(x).gather(1, target.long()[:, None])[:, 0]
 
     def objective(x: Tensor) -> Tensor:
         return output(x) + weight * regularise(x[:, channels], usual)
@@ -134,7 +134,7 @@ def _solve(
     except RuntimeError as error:
         raise InputError(f"SpatialAM needs a model that torch can differentiate ({error})") from error
     best, history = ascend(objective, first, free, steps, rate)
-    return best, output(best).detach(), realness(best[:, channels], usual), history
+    return best, output(best).detach(), realness(best[:, channels], usual), finite(history)
 
 
 def _batch_shape(means: Tensor, targets: np.ndarray, weights: np.ndarray, probe: Probe) -> tuple[int, ...]:

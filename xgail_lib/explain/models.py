@@ -29,15 +29,15 @@ class Probe:
         return max(8, (300_000 if self.device.type == "cpu" else 10_000_000) // max(entries, 300))
 
     def __call__(self, observations: Tensor) -> Tensor:
+        return finite(self.unchecked(observations))
+
+    def unchecked(self, observations: Tensor) -> Tensor:
+        """For loops that call `finite` once, at their end: each call makes the host wait for a GPU."""
         outputs = torch.as_tensor(self.model(observations.to(self.dtype)), device=self.device)
         if outputs.ndim != 2 or len(outputs) != len(observations):
             raise InputError(
                 f"The model must map (N, C, H, W) to (N, outputs), but it mapped "
                 f"{tuple(observations.shape)} to {tuple(outputs.shape)}."
-            )
-        if not outputs.isfinite().all():
-            raise InputError(
-                "The model returned NaN or infinity. Check its weights, and that it accepts zeros."
             )
         return outputs.float()
 
@@ -51,6 +51,12 @@ class Probe:
                 f"The {name} holds NaN or infinity. Fill those cells, and mark them with `valid`."
             )
         return tensor
+
+
+def finite(outputs: Tensor) -> Tensor:
+    if not outputs.isfinite().all():
+        raise InputError("The model returned NaN or infinity. Check its weights, and that it accepts zeros.")
+    return outputs
 
 
 @contextmanager

@@ -35,16 +35,17 @@ class Reward(nn.Module):
 class DefaultNet(nn.Module):
     """Convolves the four traffic maps. Channel 0 is a list, not a map, and joins at the dense layers."""
 
-    def __init__(self, widths: tuple[int, int, int], reads_context: bool) -> None:
+    def __init__(self, widths: tuple[int, ...], reads_context: bool) -> None:
         super().__init__()
         self.reads_context = reads_context
+        *maps, first, second = widths
         layers: list[nn.Module] = []
-        for (narrow, wide), stride in zip(pairwise((len(TRAFFIC), *widths)), (2, 1, 1), strict=True):
+        for (narrow, wide), stride in zip(pairwise((len(TRAFFIC), *maps)), (2, 1, 1), strict=True):
             layers += [nn.Conv2d(narrow, wide, 3, stride), nn.LeakyReLU(0.1, inplace=True)]
-        self.convolutions = nn.Sequential(*layers, nn.Flatten(), nn.Linear(widths[-1] * 3 * 3, 120))
-        self.context = nn.Linear(WINDOW * WINDOW, 120, bias=False)
+        self.convolutions = nn.Sequential(*layers, nn.Flatten(), nn.Linear(maps[-1] * 3 * 3, first))
+        self.context = nn.Linear(WINDOW * WINDOW, first, bias=False)
         self.dense = nn.Sequential(
-            nn.LeakyReLU(0.1), nn.Linear(120, 84), nn.LeakyReLU(0.1), nn.Linear(84, 10)
+            nn.LeakyReLU(0.1), nn.Linear(first, second), nn.LeakyReLU(0.1), nn.Linear(second, len(ACTIONS))
         )
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):

@@ -107,7 +107,12 @@ class Observer:
     def _split(self, states: Any) -> tuple[torch.Tensor, ...]:
         grid = self.city.grid
         states = torch.as_tensor(states)
-        if states.numel() and not 0 <= states.min() <= states.max() < len(self.maps) * grid.cells:
+        recording = states.is_cuda and torch.cuda.is_current_stream_capturing()  # values cannot be read then
+        if (
+            states.numel()
+            and not recording
+            and not 0 <= states.min() <= states.max() < len(self.maps) * grid.cells
+        ):
             raise InputError("That is not a state of this city. Get one from `city.state`.")
         states = states.to(self.device)
         cell = states % grid.cells

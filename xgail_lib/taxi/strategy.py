@@ -22,10 +22,10 @@ class Recipe:
     method: Literal["gail", "cloning"] = "gail"
     states: Literal["expert", "rollouts"] = "expert"  # where the policy's samples are taken
     nets: Literal["default", "paper"] = "default"
-    widths: tuple[int, int, int] = (32, 24, 24)  # of the default nets' convolutions
+    widths: tuple[int, ...] = (32, 24, 24, 256, 128)  # the default nets' 3 convolutions and 2 hidden layers
     reads_context: bool = True  # False hides channel 0 from the default nets
     knows_policy: bool = True  # the discriminator's logit is f(s, a) - log(10 pi(a|s)), not f(s, a)
-    steps: int = 8000
+    steps: int = 16_000
     batch: int = 256
     rate: float = 6e-3
     anneal: bool = True

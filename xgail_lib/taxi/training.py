@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from xgail_lib import storage
 from xgail_lib.checkpoints import restore_checkpoint, save_checkpoint
+from xgail_lib.devices import Repeated
 from xgail_lib.errors import InputError
 from xgail_lib.results import hardware
 from xgail_lib.taxi.city import ActionCounts, City
@@ -49,7 +50,8 @@ class Fleet(torch.nn.Module):
             self.cell, self.clock, choose(policy, self.generator), self.generator
         )
         new_cell, new_clock = self.mdp.start(len(cell), self.generator)
-        self.cell, self.clock = torch.where(ended, new_cell, cell), torch.where(ended, new_clock, clock)
+        self.cell.copy_(new_cell.where(ended, cell))
+        self.clock.copy_(new_clock.where(ended, clock))
 
 
 def loss_of_batch(
@@ -99,7 +101,8 @@ def train(
     strategy = Strategy.untrained(recipe)
     nets = strategy.nets.to(observe.device)
     best = copy.deepcopy(strategy)
-    optimiser = torch.optim.Adam(nets.parameters(), recipe.rate, betas=(0.9, 0.99), fused=True)
+    rate = torch.tensor(recipe.rate, device=observe.device)
+    optimiser = torch.optim.Adam(nets.parameters(), rate, (0.9, 0.99), fused=True, capturable=rate.is_cuda)
     generator = torch.Generator(observe.device).manual_seed(recipe.seed)
     rolls_out = recipe.states == "rollouts"
     fleet = Fleet(SeekingMDP(city, observe.device), recipe.batch, generator) if rolls_out else None
@@ -113,16 +116,19 @@ def train(
         log, arrays = restored
         generator.set_state(torch.from_numpy(arrays["generator"]))
 
-    done, started = max(log["steps"], default=0), time.perf_counter() - log["seconds"]
-    bar = tqdm(range(done, recipe.steps), "Training", recipe.steps, initial=done, disable=not progress)
-    for step in bar:
-        optimiser.param_groups[0]["lr"] = recipe.rate * (
-            _annealed(step, recipe.steps) if recipe.anneal else 1
-        )
+    def learn_from_a_batch() -> None:
         batch = draw(decisions, recipe.batch, generator)
         optimiser.zero_grad()
         loss_of_batch(strategy, observe(states[batch]), frequencies[batch], observe, fleet).backward()
         optimiser.step()
+
+    update = Repeated(learn_from_a_batch, generator)
+    done, started = max(log["steps"], default=0), time.perf_counter() - log["seconds"]
+    bar = tqdm(range(done, recipe.steps), "Training", recipe.steps, initial=done, disable=not progress)
+    for step in bar:
+        if recipe.anneal:
+            optimiser.param_groups[0]["lr"].fill_(recipe.rate * _annealed(step, recipe.steps))
+        update()
 
         if (recipe.steps - step - 1) % max(recipe.steps // EVALUATIONS, 10) == 0:
             score = nll(predict(strategy.policy, observe, validation.states), validation.counts)
