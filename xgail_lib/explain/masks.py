@@ -45,7 +45,7 @@ class SmoothMasks:
     def __init__(self, like: Tensor, cover: float, seed: int, coarse: int = 7) -> None:
         self.channels, self.cover, self.coarse, self.mean = len(like), cover, coarse, 1 - cover
         self._down, self._across = (self._enlargements(side).to(like.device) for side in like.shape[1:])
-        self._grids, self._offsets = np.random.default_rng(seed).spawn(2)
+        self._grids, self._offsets = np.random.default_rng([seed, 1]).spawn(2)  # apart from ClusterMasks'
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Masks (count, C * H * W), and no trend, as they have no clusters."""

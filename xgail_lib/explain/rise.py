@@ -13,7 +13,7 @@ from xgail_lib.explain.hotspots import segment
 from xgail_lib.explain.masks import ClusterMasks, SmoothMasks
 from xgail_lib.explain.models import Model, Probe, changeable, evaluating, fill_values
 
-SAMPLERS = ("rise", "pixel", "solid", "spatial")
+SAMPLERS = ("rise", "pixel", "solid", "spatial", "mixed")
 PILOT_MASKS = 64
 
 
@@ -39,7 +39,7 @@ def spatial_rise(
     channels: Sequence[int] | None = None,
     n_masks: int = 3000,
     seed: int = 0,
-    sampler: Literal["spatial", "solid", "pixel", "rise"] = "spatial",
+    sampler: Literal["spatial", "solid", "pixel", "rise", "mixed"] = "spatial",
     threshold: Any = 0.8,
     max_size: int | None = None,
     alpha: float = 0.3,
@@ -52,9 +52,10 @@ def spatial_rise(
     """Estimate eq. 10, E[f(masked observation) m] / E[m], for an observation (C, H, W).
 
     Only `channels` (None for all) and `valid` cells (H, W) are masked, each channel independently.
-    `sampler` picks SpatialRISE, SolidRISE, PixelRISE or RISE. `threshold` (one, or one for each masked
-    channel) and `max_size` go to `segment`; `alpha` and `cover` are eq. 9's. A covered entry takes
-    `baseline`: a number, an array, or "mean" for its channel's mean. The "eq11" estimator is the paper's;
+    `sampler` picks SpatialRISE, SolidRISE, PixelRISE or RISE; "mixed" averages the first and the last, with
+    half of the masks each, and so also finds causes that cut across clusters. `threshold` (one, or one for
+    each masked channel) and `max_size` go to `segment`; `alpha` and `cover` are eq. 9's. A covered entry
+    takes `baseline`: a number, an array, or "mean" for its channel's mean. Estimator "eq11" is the paper's;
     "controlled" has the same expectation and less noise, for about a tenth more calls of the model.
     """
     if sampler not in SAMPLERS or estimator not in ("controlled", "eq11"):
@@ -66,23 +67,25 @@ def spatial_rise(
         seen = probe.tensor(observation, "observation", (3,))
         masked = changeable(seen.shape, channels, valid)
         labels = np.broadcast_to(np.arange(masked[0].size).reshape(masked[0].shape), masked.shape).copy()
-        if sampler in ("spatial", "solid"):
+        if sampler in ("spatial", "solid", "mixed"):
             chosen = list(range(len(seen)) if channels is None else channels)
             labels[chosen] = segment(seen[chosen], threshold, valid=valid, max_size=max_size)
         clusters = _largest_first(labels, masked)
 
-        masks: ClusterMasks | SmoothMasks
-        if sampler == "rise":
-            masks = SmoothMasks(seen, cover, seed)
-        else:
+        families: list[ClusterMasks | SmoothMasks] = []
+        if sampler != "rise":
             numbers = torch.as_tensor(np.where(masked, clusters, clusters.max() + 1), device=seen.device)
-            masks = ClusterMasks(numbers, cover, alpha if sampler == "spatial" else 0, seed)
+            families.append(ClusterMasks(numbers, cover, 0 if sampler in ("solid", "pixel") else alpha, seed))
+        if sampler in ("rise", "mixed"):
+            families.append(SmoothMasks(seen, cover, seed))
         run = _MaskedModel(probe, seen, fill_values(seen, baseline, masked), batch_size)
-        guess = (
-            _fit_guess(run, masks, n_masks // 10 - PILOT_MASKS) if estimator == "controlled" else _NO_GUESS
-        )
-        estimates = [part.cpu().numpy() for part in estimate(run, masks, n_masks, guess)]
+        each, found = max(2, n_masks // len(families)), []
+        for masks in families:
+            guess = _NO_GUESS if estimator == "eq11" else _fit_guess(run, masks, each // 10 - PILOT_MASKS)
+            found.append([part.cpu().numpy() for part in estimate(run, masks, each, guess)])
 
+    means, errors = np.swapaxes(found, 0, 1)
+    estimates = means.mean(0), np.sqrt((errors**2).sum(0)) / len(families)
     importance, stderr = (
         np.where(masked.ravel(), part[:, :-1], part[:, -1:]).reshape(-1, *masked.shape) for part in estimates
     )

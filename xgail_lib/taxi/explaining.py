@@ -9,11 +9,15 @@ from xgail_lib.taxi.observations import TRAFFIC_CHANNELS, Observer
 # SpatialRISE as published (A.3), and as we recommend it after testing on planted models.
 AS_PUBLISHED: dict[str, Any] = {
     "threshold": (0.8, 0.75, 0.45, 0.5),
-    "max_size": None,
+    "sampler": "spatial",
     "baseline": 0.0,
     "estimator": "eq11",
 }
-RECOMMENDED: dict[str, Any] = AS_PUBLISHED | {"max_size": 4, "baseline": "mean", "estimator": "controlled"}
+RECOMMENDED: dict[str, Any] = AS_PUBLISHED | {
+    "sampler": "mixed",
+    "baseline": "mean",
+    "estimator": "controlled",
+}
 
 
 def ideal_traffic(

@@ -13,9 +13,8 @@ from xgail_lib.taxi.explaining import AS_PUBLISHED, RECOMMENDED, important_traff
 from xgail_lib.taxi.nets import Policy
 from xgail_lib.taxi.observations import SHAPE, TRAFFIC_CHANNELS
 from xgail_lib.taxi.strategy import Recipe
-from xgail_lib.taxi.studies.runs import sample, seeds, trained
+from xgail_lib.taxi.studies.runs import FILLS, sample, seeds, trained
 
-FILLS: dict[str, float | str] = {"zero": 0.0, "mean": "mean"}
 SETTINGS = {"published": AS_PUBLISHED, "recommended": RECOMMENDED}
 
 
@@ -43,7 +42,7 @@ def deletion(lab: Lab) -> Result:
         for fill_name, baseline in FILLS.items():
             fill = fill_values(seen, baseline, changeable(SHAPE, TRAFFIC_CHANNELS, valid))
             rankings = fixed | captum_rankings(policy, seen, action, fill)
-            for name, sampler in (("recommended", "spatial"), ("rise", "rise")):
+            for name, sampler in (("recommended", "mixed"), ("rise", "rise")):
                 rankings[name] = important_traffic(
                     policy, observe, state, baseline=baseline, sampler=sampler
                 ).signed[action]

@@ -8,13 +8,13 @@ import torch
 
 from xgail_lib import explain
 from xgail_lib.explain.models import Model, as_array, evaluating
-from xgail_lib.explain.rise import SAMPLERS
 from xgail_lib.results import Lab, Result, with_interval, with_intervals
 from xgail_lib.taxi.explaining import AS_PUBLISHED, ideal_traffic, important_traffic
 from xgail_lib.taxi.interventions import sectors
 from xgail_lib.taxi.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS
 from xgail_lib.taxi.studies.runs import sample
 
+SAMPLERS = {"rise": "RISE", "pixel": "PixelRISE", "solid": "SolidRISE", "spatial": "SpatialRISE"}
 RIVALS = 4  # other regions tried in each channel: those that do most harm alone
 
 

@@ -19,20 +19,32 @@ from xgail_lib.taxi.interventions import pulls, sectors
 from xgail_lib.taxi.observations import SHAPE, TRAFFIC, TRAFFIC_CHANNELS, WINDOW, Observer
 from xgail_lib.taxi.simulate import SimulatedCity
 from xgail_lib.taxi.strategy import Recipe
-from xgail_lib.taxi.studies.runs import STATES, cost, seeds, trained
+from xgail_lib.taxi.studies.runs import FILLS, STATES, cost, seeds, trained
 
 POOLS = {
     "mean": lambda values: values.mean(1),
     "max": lambda values: values.amax(1),
     "min": lambda values: values.amin(1),
 }
-# From the published method to ours, one change at a time. All but the first rank by |signed importance|.
+# From the published method to ours, one change at a time. Those not `UNSIGNED` rank by |signed importance|.
 LADDER: dict[str, dict[str, Any]] = {
     "published": AS_PUBLISHED,
     "signed": AS_PUBLISHED,
     "controlled": AS_PUBLISHED | {"estimator": "controlled"},
+    "mean_fill": RECOMMENDED | {"sampler": "spatial"},
     "recommended": RECOMMENDED,
-    "rise": AS_PUBLISHED | {"estimator": "controlled", "sampler": "rise"},
+    # Without Gi*: RISE as its own paper has it, and with all our other changes.
+    "plain_rise": AS_PUBLISHED | {"sampler": "rise"},
+    "improved_rise": RECOMMENDED | {"sampler": "rise"},
+}
+UNSIGNED = ("published", "plain_rise")
+CANDIDATES: dict[str, dict[str, Any]] = {
+    "clusters": {"sampler": "spatial"},
+    "cap_16": {"sampler": "spatial", "max_size": 16},
+    "cap_4": {"sampler": "spatial", "max_size": 4},
+    "cells": {"sampler": "pixel"},
+    "smooth": {"sampler": "rise"},
+    "mixed": {"sampler": "mixed"},
 }
 INDIFFERENCE = 0.25  # of the weaker of the like and the dislike
 
@@ -93,14 +105,13 @@ def _auroc(case: Planted, scores: np.ndarray) -> float:
 
 
 def tuning(lab: Lab) -> Result:
-    """AUROC by baseline and cluster cap, on validation states: the source of our recommended setting."""
-    observe, count = Observer(load_city()), lab.scaled(40, least=2)
+    """AUROC by fill and masks, on validation states: the source of our recommended setting."""
+    observe, count = Observer(load_city()), lab.scaled(45, least=2)
     cases = [case for aligned in (True, False) for case in plant(observe, count, aligned, "validation")]
     found = {}
-    for baseline, cap in product((0.0, "mean"), (None, 16, 8, 4, 2, 1)):
-        options = RECOMMENDED | {"baseline": baseline, "max_size": cap}
-        name = f"{'mean' if baseline else 'zero'}.cap_{cap or 'none'}"
-        found[name] = [_auroc(case, ranking(case, observe, options)) for case in cases]
+    for (fill, baseline), (name, masks) in product(FILLS.items(), CANDIDATES.items()):
+        options = RECOMMENDED | {"baseline": baseline, **masks}
+        found[f"{fill}.{name}"] = [_auroc(case, ranking(case, observe, options)) for case in cases]
     return Result(with_intervals("taxi.tuning", found), 0, {"cases": len(cases)})
 
 
@@ -112,7 +123,7 @@ def planted_models(lab: Lab) -> Result:
         for case, (name, options) in product(
             plant(observe, count, kind == "aligned", "test"), LADDER.items()
         ):
-            scores = ranking(case, observe, options, signed=name != "published")
+            scores = ranking(case, observe, options, signed=name not in UNSIGNED)
             for group in (kind, "all"):
                 found[f"{name}.{group}"].append(_auroc(case, scores))
             top = np.argsort(-np.nan_to_num(scores, nan=-np.inf), axis=None)[: case.causal.sum()]

@@ -18,6 +18,7 @@ from xgail_lib.taxi.training import train_into
 
 SEEDS = [0, 1, 2, 3, 4]
 STATES = 100
+FILLS: dict[str, float | str] = {"zero": 0.0, "mean": "mean"}
 EXAMPLE_TIME = "18:50"  # the time of the paper's own example
 
 
