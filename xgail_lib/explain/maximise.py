@@ -49,11 +49,14 @@ def spatial_am(
     start: Any = None,
     steps: int = 200,
     rate: float = 0.02,
+    ease_in: float = 0.25,
 ) -> Maximum:
     """Solve eq. 7, max of model(x)[target] + weight * realness(x), for x within [0, 1].
 
     Only `channels` (None for all) and `valid` cells move; the rest keep the values of `mean`, and
     realness averages over those channels. `start` is the first guess, by default `mean`.
+    The weight grows to its full size over the first `ease_in` of the steps: an unlikely target has so flat
+    a slope that the full weight would pin the search to the mean.
     Many problems are solved at once if `mean` is (B, C, H, W) or `target` or `weight` is (B,).
     """
     if regulariser not in REGULARISERS:
@@ -62,8 +65,10 @@ def spatial_am(
         means = probe.tensor(mean, "mean observation", (3, 4))
         targets, weights = as_array(target), as_array(weight).astype(np.float32)
         batch = _batch_shape(means, targets, weights, probe)
-        if not ((weights >= 0) & np.isfinite(weights)).all() or steps < 1 or not rate > 0:
-            raise InputError("Need a finite weight >= 0, steps >= 1 and rate > 0.")
+        if not ((weights >= 0) & np.isfinite(weights)).all() or not (
+            steps >= 1 and rate > 0 and 0 <= ease_in < 1
+        ):
+            raise InputError("Need a finite weight >= 0, steps >= 1, rate > 0 and 0 <= ease_in < 1.")
         means = means.expand(*batch, -1, -1, -1)
         free = torch.tensor(changeable(means.shape, channels, valid), device=probe.device)
         if ((means < 0) | (means > 1))[free].any():
@@ -79,7 +84,7 @@ def spatial_am(
         ]
         chosen = slice(None) if channels is None else sorted(set(channels))
         solved = [
-            _solve(probe, *chunk, chosen, REGULARISERS[regulariser], steps, rate)  # type: ignore[call-arg]
+            _solve(probe, *chunk, chosen, REGULARISERS[regulariser], steps, rate, ease_in)  # type: ignore[call-arg]
             for chunk in zip(
                 *(part.split(probe.batch_size(columns[0][0].numel())) for part in columns), strict=True
             )
@@ -91,15 +96,21 @@ def spatial_am(
 
 
 def ascend(
-    objective: Callable[[Tensor], Tensor], x: Tensor, free: Tensor, steps: int, rate: float
+    terms: Callable[[Tensor], tuple[Tensor, Tensor]],
+    x: Tensor,
+    free: Tensor,
+    steps: int,
+    rate: float,
+    ease_in: float,
 ) -> tuple[Tensor, Tensor]:
     """Adam, uphill, within [0, 1], slowing to a halt. Returns each problem's best x, and its history."""
     best, best_value, history = x, torch.full((len(x),), -torch.inf, device=x.device), []
     momentum, square = torch.zeros_like(x), torch.zeros_like(x)
     for step in range(1, steps + 2):
-        value = objective(x := x.detach().requires_grad_())
-        (gradient,) = torch.autograd.grad(value.sum(), x)
-        x, value = x.detach(), value.detach()
+        output, penalty = terms(x := x.detach().requires_grad_())
+        share = min(1, (step - 1) / (ease_in * steps)) ** 4 if ease_in else 1
+        (gradient,) = torch.autograd.grad((output + share * penalty).sum(), x)
+        x, value = x.detach(), (output + penalty).detach()
         best = torch.where((value > best_value)[:, None, None, None], x, best)
         best_value = torch.maximum(value, best_value)
         history.append(value)
@@ -121,19 +132,20 @@ def _solve(
     regularise: Callable[[Tensor, Tensor], Tensor],
     steps: int,
     rate: float,
+    ease_in: float,
 ) -> tuple[Tensor, ...]:
     def output(x: Tensor) -> Tensor:
         return probe.unchecked(x).gather(1, target.long()[:, None])[:, 0]
 
-    def objective(x: Tensor) -> Tensor:
-        return output(x) + weight * regularise(x[:, channels], usual)
+    def terms(x: Tensor) -> tuple[Tensor, Tensor]:
+        return output(x), weight * regularise(x[:, channels], usual)
 
     usual = mean[:, channels]
     try:
         torch.autograd.grad(output(trial := first.clone().requires_grad_()).sum(), trial)
     except RuntimeError as error:
         raise InputError(f"SpatialAM needs a model that torch can differentiate ({error})") from error
-    best, history = ascend(objective, first, free, steps, rate)
+    best, history = ascend(terms, first, free, steps, rate, ease_in)
     return best, output(best).detach(), realness(best[:, channels], usual), finite(history)
 
 

@@ -1,4 +1,4 @@
-"""The same three jobs on a GPU and on its machine's processor: how long each takes, and whether they agree."""
+"""Three jobs on a GPU and on its machine's processor: how long each takes, and whether they agree."""
 
 import time
 from collections.abc import Callable
@@ -46,5 +46,7 @@ def gpu_and_cpu(lab: Lab) -> Result:
             answers[kind, name] = job(size)
             figures[f"taxi.devices.{name}.{kind}_seconds"] = time.perf_counter() - started
     for name in SIZES:
-        figures[f"taxi.devices.{name}.difference"] = np.abs(answers["gpu", name] - answers["cpu", name]).max()
+        apart = np.abs(answers["gpu", name] - answers["cpu", name])
+        figures[f"taxi.devices.{name}.median_difference"] = np.median(apart)
+        figures[f"taxi.devices.{name}.difference"] = apart.max()
     return Result(figures, 0, SIZES, hardware=f"{hardware(lab.device)}; {hardware('cpu')}")

@@ -32,7 +32,7 @@ def captum_rankings(
 
 
 def deletion(lab: Lab) -> Result:
-    """Deletion and insertion areas for each ranking. Methods that take a baseline are given the test's fill."""
+    """Deletion and insertion areas for each ranking. Methods that take a baseline get the test's fill."""
     observe, policy, states, actions = sample(lab)
     areas, curves = defaultdict(list), defaultdict(list)
     for state, action in zip(states, actions, strict=True):

@@ -91,7 +91,7 @@ def covering(lab: Lab) -> Result:
 
 
 def samplers(lab: Lab) -> Result:
-    """Fig. 9 on the pickups channel: is each sampler's map repeatable, regional, and detailed within regions?"""
+    """Fig. 9 on the pickups channel: is each sampler's map repeatable, regional, and detailed too?"""
     observe, policy, states, actions = sample(lab)
     found = defaultdict(list)
     for state, action in zip(states, actions, strict=True):
@@ -116,7 +116,7 @@ def samplers(lab: Lab) -> Result:
 
 
 def stories(lab: Lab) -> Result:
-    """Fig. 10 read as the paper reads it: what SpatialAM adds on the chosen side, and where importance peaks."""
+    """Fig. 10 as the paper reads it: what SpatialAM adds on the chosen side, and where importance peaks."""
     observe, policy, states, actions = sample(lab)
     ideal = ideal_traffic(policy, observe, states, actions).observation
     added, side = ideal - observe.mean(states).cpu().numpy(), sectors()[actions] & observe.valid(states)

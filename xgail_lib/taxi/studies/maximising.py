@@ -1,11 +1,12 @@
 """The paper's tests of SpatialAM (Figs. 4 and 7, Table 1), each over many states."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xgail_lib import explain
-from xgail_lib.results import Lab, Result, with_interval
+from xgail_lib.results import Lab, Result, with_interval, with_intervals
 from xgail_lib.taxi.evaluation import predict
 from xgail_lib.taxi.explaining import ideal_traffic
 from xgail_lib.taxi.grid import DIRECTIONS
@@ -23,6 +24,7 @@ METHODS: dict[str, dict[str, Any]] = {
 # The paper's 1 to 100, and the smaller weights that L1 and L2 need to show anything at all.
 WEIGHTS = (1e-4, 1e-3, 0.01, 0.05, 0.2, 1, 2, 5, 10, 20, 50, 100)
 VOLUME = 2
+PAPER_ASCENT: dict[str, Any] = {"start": 0.0, "rate": 5e-3, "ease_in": 0}
 
 
 def smoothness(lab: Lab) -> Result:
@@ -48,16 +50,21 @@ def smoothness(lab: Lab) -> Result:
 
 
 def convergence(lab: Lab) -> Result:
-    """Fig. 7a: does the objective only rise, and do 200 steps reach what a long, slow ascent reaches?"""
-    observe, policy, states, actions = sample(lab)
-    quick = ideal_traffic(policy, observe, states, actions)
-    slow = ideal_traffic(
-        policy, observe, states, actions, start=0.0, rate=5e-3, steps=lab.scaled(2000, least=10)
-    )
-    dips = (np.maximum.accumulate(slow.history, 1) - slow.history).max(1) / np.ptp(slow.history, axis=1)
-    figures = with_interval("taxi.am.shortfall", slow.history.max(1) - quick.history.max(1))
-    figures |= with_interval("taxi.am.objective", quick.history.max(1))
-    return Result(figures | with_interval("taxi.am.largest_dip", dips), 0, {"states": len(states)})
+    """Fig. 7a: does the paper's ascent only rise, and does ours reach what it reaches in ten times the steps?
+
+    Targets take the eight directions in turn, since it is the unlikely ones that are hard.
+    """
+    observe, policy, states, _ = sample(lab)
+    solve = partial(ideal_traffic, policy, observe, states, np.arange(len(states)) % DIRECTIONS)
+    ours, abrupt = solve().history, solve(ease_in=0).history
+    theirs = solve(**PAPER_ASCENT, steps=lab.scaled(2000, least=10)).history
+    measures = {
+        "objective": ours.max(1),
+        "paper_objective": theirs.max(1),
+        "stalled_without_easing": abrupt.max(1) < ours.max(1) / 2,
+        "largest_dip": (np.maximum.accumulate(theirs, 1) - theirs).max(1) / np.ptp(theirs, axis=1),
+    }
+    return Result(with_intervals("taxi.am", measures), 0, {"states": len(states), **PAPER_ASCENT})
 
 
 def trade_off(lab: Lab) -> Result:

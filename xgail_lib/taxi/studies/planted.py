@@ -158,7 +158,7 @@ def recovers(readings: np.ndarray, likes: tuple[float, ...]) -> bool:
 
 
 def simulated_drivers(lab: Lab) -> Result:
-    """The whole pipeline, from a simulated city's raw GPS files to what each explainer says its drivers like."""
+    """The whole pipeline, from a simulated city's raw GPS to what each explainer says its drivers like."""
     readings, runs = defaultdict(list), []
     for seed in seeds(lab):
         world = SimulatedCity(seed, taxis=lab.scaled(300, least=10))
