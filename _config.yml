@@ -2,28 +2,40 @@ title: Explaining learned decision makers
 author: the xgail-lib maintainers
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [".*", _build, "**.ipynb_checkpoints", tests, xgail_lib]
+exclude_patterns: [".*", _build, "**.ipynb_checkpoints", benchmarks, tests, xgail_lib]
+
+# Give the address of your copy on GitHub, and each chapter gets Binder and Colab buttons.
+repository:
+  url: ""
+  branch: main
+
+launch_buttons:
+  notebook_interface: jupyterlab
+  binderhub_url: https://mybinder.org
+  colab_url: https://colab.research.google.com
 
 # papermill executes the chapters; Jupyter Book only renders them.
 execute:
   execute_notebooks: "off"
 
-launch_buttons:
-  notebook_interface: jupyterlab
-
 html:
   home_page_in_navbar: true
   use_multitoc_numbering: true
 
+latex:
+  latex_documents:
+    targetname: book.tex
+
 sphinx:
   extra_extensions: [sphinx_exercise]
   local_extensions:
-    xgail_sphinx: book/tools
+    book.tools.xgail_sphinx: .
+  recursive_update: true
   config:
     html_context: { default_mode: auto }
     html_css_files: [book.css]
     html_static_path: [book/static]
-    html_theme_options: { navbar_persistent: [], home_page_in_toc: true, use_download_button: true }
+    html_theme_options: { navbar_persistent: [], use_download_button: true }
     mathjax_path: tex-svg-full.js
     myst_heading_anchors: 3
     nb_ipywidgets_js: {}

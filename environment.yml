@@ -6,5 +6,6 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - --requirement requirements.lock
-      - --editable .
+      - -r requirements.lock
+      - -e .
+      - jupyterlab

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import nbformat
 import typer
+import yaml
 from nbformat import NotebookNode
 
 from xgail_lib.errors import InputError
@@ -78,6 +79,11 @@ def quoted(notebook: NotebookNode) -> Iterator[dict[str, Any]]:
 def studies(notebook: NotebookNode) -> dict[str, str]:
     """The records in `data/results` that a chapter uses, each "recomputed" or "stored"."""
     return {offer["record"]: offer["how"] for offer in quoted(notebook) if "record" in offer}
+
+
+def repository() -> str:
+    """The address in `_config.yml`, which is empty until the book is published."""
+    return yaml.safe_load((ROOT / "_config.yml").read_bytes())["repository"]["url"]
 
 
 def run(main: Callable[..., None]) -> None:

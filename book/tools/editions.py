@@ -1,4 +1,4 @@
-"""One chapter, several editions: the web page, a notebook that reads well in Jupyter, and a student's copy."""
+"""One chapter, several editions: the web page, a notebook that reads well in Jupyter, a student's copy."""
 
 import ast
 import copy
@@ -45,7 +45,8 @@ def asked_for(notebook: NotebookNode) -> list[str]:
 def without_solutions(notebook: NotebookNode) -> NotebookNode:
     """Solutions go. Each function that an exercise asks for leaves its signature and docstring behind."""
     notebook, names = copy.deepcopy(notebook), asked_for(notebook)
-    cells, inside, blanked = [], False, []
+    cells, inside = [], False
+    blanked: list[str] = []
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             kept, parts = [], GATE.split(cell.source)

@@ -1,83 +1,70 @@
-"""A Sphinx extension: maths without a network, and the parts of pages that are generated."""
+"""The book's Sphinx extension: editions of the chapters, maths with no network, and generated text."""
 
-import re
+import os
 import shutil
-from importlib import import_module
 from importlib.metadata import files
 from pathlib import Path
 from typing import Any
 
-import jupytext
 import nbformat
-from docutils import nodes
+from nbformat import NotebookNode
 from sphinx.application import Sphinx
-from sphinx.util.docutils import SphinxDirective, SphinxRole
+from sphinx.config import Config
 
-from book.tools.editions import with_figures
-from xgail_lib.claims import quote
-from xgail_lib.results import all_figures
-from xgail_lib.viz.outputs import markdown_table
+from book.tools import chapters, editions, generated
+from xgail_lib.viz.outputs import EXPLORER
 
 MATHJAX = "tex-svg-full.js"
-DEPARTURES = "## Where we depart from the paper"
+PAGES_BRANCH = "gh-pages"  # where .github/workflows/publish.yml puts the built book
 
 
-class Recorded(SphinxRole):
-    """{recorded}`taxi.gap_closed:.2f` quotes a recorded figure, with its interval, on any page."""
-
-    def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
-        self.env.note_reread()
-        name, _, style = self.text.partition(":")
-        return [nodes.Text(quote(all_figures(), name, style or ".3f"))], []
+def edition(app: Sphinx, notebook: NotebookNode) -> NotebookNode:
+    return notebook if app.config.xgail_solutions else editions.without_solutions(notebook)
 
 
-class Generated(SphinxDirective):
-    """A directive that writes Markdown, afresh at every build."""
-
-    def run(self) -> list[nodes.Node]:
-        self.env.note_reread()
-        return self.parse_text_to_nodes(self.markdown(), allow_section_headings=True)
-
-    def markdown(self) -> str:
-        raise NotImplementedError
-
-    def chapters(self) -> dict[int, Path]:
-        return {
-            int(path.name[:2]): path for path in sorted(Path(self.env.srcdir).glob("notebooks/[0-9]*.py"))
-        }
+def read_chapter(app: Sphinx, page: str, source: list[str]) -> None:
+    if not page.startswith("notebooks/"):
+        return
+    notebook = editions.with_figures(edition(app, nbformat.reads(source[0], 4)))
+    for cell in notebook.cells:
+        for output in cell.get("outputs", ()):
+            if app.builder.format != "html" and EXPLORER in output.get("data", {}).get("text/html", ""):
+                output.data = {"text/markdown": "*The web edition has an explorer here.*"}
+    source[0] = nbformat.writes(notebook)
 
 
-class Claims(Generated):
-    """One row for each claim of the `taxi` or `pacman` paper."""
-
-    required_arguments = 1
-
-    def markdown(self) -> str:
-        claims = import_module(f"xgail_lib.{self.arguments[0]}.studies.claims").claims(all_figures())
-        chapters = self.chapters()
-        rows = [
-            (
-                f"{claim.statement} ({claim.source})",
-                claim.theirs,
-                claim.ours,
-                f"**{claim.verdict}**",
-                f"{{doc}}`{claim.chapter} </notebooks/{chapters[claim.chapter].stem}>`",
-            )
-            for claim in claims
-        ]
-        return markdown_table(("Claim", "The paper", "This book", "Verdict", "Chapter"), rows)
+def write_downloads(app: Sphinx, failure: Exception | None) -> None:
+    """The download button offers the page's own edition, in Markdown that Jupyter can show."""
+    if failure or app.builder.format != "html":
+        return
+    book = chapters.executed(Path(app.srcdir) / "notebooks")
+    names, repository = editions.cross_references(book), app.config.html_theme_options["repository_url"]
+    for stem, notebook in book.items():
+        download = editions.for_jupyter(edition(app, notebook), names, repository)
+        chapters.write(Path(app.outdir) / "_sources" / "notebooks" / f"{stem}.ipynb", download)
 
 
-class Departures(Generated):
-    """Every chapter's list of departures, gathered."""
+def offer_launch_buttons(app: Sphinx, config: Config) -> None:
+    """Only once there is an address, and never in the edition that must not lead to the solutions."""
+    options = config.html_theme_options
+    if options["repository_url"] and config.xgail_solutions:
+        options["use_repository_button"] = True
+    else:
+        options["launch_buttons"] = {}
 
-    def markdown(self) -> str:
-        return "\n\n".join(
-            f"**{{doc}}`/notebooks/{script.stem}`**\n" + re.split(r"(?m)^## .*", cell.source)[1]
-            for script in self.chapters().values()
-            for cell in jupytext.read(script).cells
-            if cell.source.startswith(DEPARTURES)
-        )
+
+def mend_page(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
+    # Thebe is unused here, and its scripts declare one constant twice, which is an error on every page.
+    scripts = context.get("script_files", [])
+    scripts[:] = [
+        script for script in scripts if "thebe" not in f"{script.filename}{script.attributes}".lower()
+    ]
+    # Colab starts bare, so it opens the download, whose first cell installs the library.
+    for header in context.get("header_buttons", ()):
+        for button in header.get("buttons", [header]):
+            if button.get("text") == "Colab":
+                project = button["url"].partition("/blob/")[0]
+                button["url"] = f"{project}/blob/{PAGES_BRANCH}/_sources/{page}.ipynb"
 
 
 def copy_mathjax(app: Sphinx) -> None:
@@ -88,24 +75,12 @@ def copy_mathjax(app: Sphinx) -> None:
         shutil.copyfile(str(bundle.locate()), static / MATHJAX)
 
 
-def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
-    """Thebe is unused here, and its scripts declare one constant twice, which is an error on every page."""
-    scripts = context.get("script_files", [])
-    scripts[:] = [
-        script for script in scripts if "thebe" not in f"{script.filename}{script.attributes}".lower()
-    ]
-
-
-def fill(app, page, source):
-    if page.startswith("notebooks/"):
-        source[0] = nbformat.writes(with_figures(nbformat.reads(source[0], 4)))
-
-
 def setup(app: Sphinx) -> dict[str, bool]:
-    app.add_role("recorded", Recorded())
-    app.add_directive("claims", Claims)
-    app.add_directive("departures", Departures)
-    app.connect("source-read", fill)
+    app.add_config_value("xgail_solutions", os.environ.get("XGAIL_SOLUTIONS") != "no", "env")
+    generated.register(app)
+    app.connect("config-inited", offer_launch_buttons)
     app.connect("builder-inited", copy_mathjax)
-    app.connect("html-page-context", drop_thebe, priority=900)
+    app.connect("source-read", read_chapter)
+    app.connect("html-page-context", mend_page, priority=900)
+    app.connect("build-finished", write_downloads)
     return {"parallel_read_safe": True}

@@ -20,15 +20,23 @@ SEED_VARIABLE = "XGAIL_CHECK_SEED"
 _PARTS = ("taxi", "own_work", "pacman")
 
 
-def check(answer: Callable[..., Any]) -> None:
+def check(answer: Callable[..., Any], name: str | None = None) -> None:
     """Try an answer on random cases, and say that it passed or raise `WrongAnswer`.
 
     The cases follow the seed in `$XGAIL_CHECK_SEED`, so an instructor can grade on unseen ones.
+    `name` is the function that the exercise asks for, if the answer is called something else.
     """
-    name = answer.__name__
+    if not callable(answer):
+        raise InputError("Give `check` the function itself, as in check(f), and not what it returns.")
+    name, seed = name or getattr(answer, "__name__", ""), os.environ.get(SEED_VARIABLE) or "0"
+    if not seed.isdecimal():
+        raise InputError(f"{SEED_VARIABLE} must be a whole number, 0 or more, not {seed!r}.")
     for part in _PARTS:
         if name in (checks := import_module(f"{__name__}.{part}")).__all__:
-            getattr(checks, name)(answer, np.random.default_rng(int(os.environ.get(SEED_VARIABLE, 0))))
+            try:
+                getattr(checks, name)(answer, np.random.default_rng(int(seed)))
+            except NotImplementedError:
+                raise WrongAnswer(f"{name} is not written yet.") from None
             print(f"{name} passes its check.")
             return
     raise InputError(f"No exercise asks for a function called {name!r}. Keep the name that it gives.")

@@ -1,4 +1,4 @@
-"""What the chapters' outputs and the book's tools agree on. Imports nothing, so that the tools start at once."""
+"""What chapters and the book's tools agree on. It needs no torch, so that the tools start at once."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,0 +1,114 @@
+"""`data/manifest.json` ties each shipped file to its hash, chapter, seed, settings, time and hardware.
+
+python -m book.tools.manifest
+"""
+
+import hashlib
+import json
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from book.tools import chapters
+from book.tools.execute import latest_seconds
+from xgail_lib.errors import InputError
+from xgail_lib.shipped import data_dir
+from xgail_lib.storage import write_atomically
+
+MANIFEST = "manifest.json"
+# The study that writes each file beside its own record in data/results.
+WRITTEN_BY = {
+    "explorers/city.npz": "viz_city_views",
+    "explorers/game.npz": "viz_game_views",
+    "pacman/agent_channels.safetensors": "pacman_channel_agent",
+    "pacman/agent_distances.safetensors": "pacman_distance_agent",
+    "pacman/replays.npz": "pacman_replays",
+}
+FROM_THE_ARCHIVE = ("taxi/city.npz", "taxi/fifths.npz")
+
+
+def files() -> dict[str, Path]:
+    """What `data/` holds, without the manifest and without hidden files."""
+    found = {path.relative_to(data_dir()).as_posix(): path for path in sorted(data_dir().rglob("[!.]*"))}
+    return {name: path for name, path in found.items() if path.is_file() and name != MANIFEST}
+
+
+def describe_files(folder: Path = chapters.NOTEBOOKS) -> dict[str, dict[str, Any]]:
+    """An entry for each file. Its chapter is the first whose executed notebook uses the study behind it."""
+    owners: dict[str, int] = {}
+    for stem, notebook in chapters.executed(folder).items():
+        owners = dict.fromkeys(chapters.studies(notebook), int(stem[:2])) | owners
+    entries, orphans = {}, []
+    for name, path in files().items():
+        record = next(
+            (f"{by}.json" for pattern, by in WRITTEN_BY.items() if fnmatch(name, pattern)), path.name
+        )
+        if record not in owners:
+            orphans.append(name)
+            continue
+        result = json.loads((data_dir() / "results" / record).read_bytes())
+        entries[name] = {"sha256": sha256(path), "chapter": owners[record], "record": record}
+        entries[name] |= {key: result[key] for key in ("seed", "settings", "seconds", "hardware")}
+    if orphans:
+        raise InputError(
+            f"No executed chapter makes {', '.join(orphans)} in {data_dir()}. Run `make book`; then remove "
+            "what is left over, or name its study in WRITTEN_BY, in book/tools/manifest.py."
+        )
+    return entries
+
+
+def sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def load() -> dict[str, Any]:
+    """`files`, and `quick_seconds`: how long each chapter took in the quick profile."""
+    try:
+        return json.loads((data_dir() / MANIFEST).read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{data_dir() / MANIFEST} is missing or damaged. Run `make manifest`.") from error
+
+
+def changed() -> list[str]:
+    """The files that are not as the manifest has them: altered, missing or new."""
+    listed = {name: entry["sha256"] for name, entry in load()["files"].items()}
+    found = {name: sha256(path) for name, path in files().items()}
+    return sorted({name for name, _ in listed.items() ^ found.items()})
+
+
+def records_of(chapter: int) -> list[dict[str, Any]]:
+    """The manifest's entries for the studies that a chapter runs in the full profile."""
+    entries = load()["files"].items()
+    return [entry for name, entry in entries if entry["chapter"] == chapter and name.startswith("results/")]
+
+
+def on_a_gpu(entry: dict[str, Any]) -> bool:
+    return any("CPU" not in machine for machine in entry["hardware"].split("; "))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def refresh(folder: Path = chapters.NOTEBOOKS) -> None:
+    try:
+        before = load()["quick_seconds"]
+    except InputError:
+        before = {}
+    manifest = {
+        "files": describe_files(folder),
+        "quick_seconds": dict(sorted((before | latest_seconds()).items())),
+    }
+    write_atomically(data_dir() / MANIFEST, f"{json.dumps(manifest, indent=1)}\n".encode())
+    print(f"{data_dir() / MANIFEST} lists {len(manifest['files'])} files.")
+
+
+def main() -> None:
+    """Rewrite the manifest from data/, the executed chapters and the times of the latest `make book`."""
+    refresh()
+
+
+if __name__ == "__main__":
+    chapters.run(main)
