@@ -1,6 +1,7 @@
 """The `xgail` command. Each command imports what it needs, so that `--help` answers at once."""
 
 import functools
+import gc
 import inspect
 import json
 import sys
@@ -165,6 +166,7 @@ def explain(
     if direction not in (None, *ACTIONS[:DIRECTIONS]):
         raise InputError(f"--direction must be one of {', '.join(ACTIONS[:DIRECTIONS])}, not {direction!r}.")
 
+    gc.disable()  # importing torch is most of this command, and the collector would slow it by a fifth
     from xgail_lib.taxi.assessment import cautions
     from xgail_lib.taxi.observations import Observer
     from xgail_lib.taxi.sentences import describe
@@ -176,6 +178,7 @@ def explain(
     print("\nThe chance of each action, staying and picking up included:")
     for action, chance in zip(ACTIONS, policy(observe([state]))[0].tolist(), strict=True):
         print(f"{action:>12} {chance:6.1%}")
+    gc.freeze()  # likewise when Python exits
 
 
 @app.command()

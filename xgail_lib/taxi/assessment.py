@@ -17,6 +17,7 @@ from xgail_lib.taxi.sentences import Sentence, describe, given_a_move
 from xgail_lib.taxi.strategy import Recipe
 
 PASSES, FEWEST_STEPS = 20, 200
+SECOND_OPINION_STEPS = 2500
 ATLAS_PLACES, ATLAS_SPACING = 6, 3  # cells apart
 PULL_STATES, CAUTION_STATES = 300, 3000
 _MOVES = slice(DIRECTIONS)
@@ -85,7 +86,8 @@ def recipe_for(city: City, recipe: Recipe, steps: int | None = None) -> Recipe:
 
 def second_opinion(recipe: Recipe) -> Recipe:
     """A quick policy from another seed that sees only traffic, and so is not handed the place."""
-    return Recipe("cloning", reads_context=False, steps=max(1, recipe.steps // 3), seed=recipe.seed + 1)
+    steps = min(max(1, recipe.steps // 3), SECOND_OPINION_STEPS)
+    return Recipe("cloning", reads_context=False, steps=steps, seed=recipe.seed + 1)
 
 
 def measure_fit(policy: Model, observe: Observer) -> Fit:

@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from xgail_lib.taxi.assessment import Finding, Fit, Spot
 from xgail_lib.taxi.city import City
@@ -14,7 +15,15 @@ from xgail_lib.taxi.observations import TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observ
 from xgail_lib.taxi.sentences import Sentence
 from xgail_lib.taxi.strategy import Strategy
 from xgail_lib.viz import maps
-from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH
+from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH, YELLOW
+
+_OUTLINE = {
+    "color": YELLOW,
+    "linewidth": 1.5,
+    "capstyle": "projecting",
+    "path_effects": [withStroke(linewidth=2.3, foreground="k")],
+    "zorder": 5,
+}
 
 
 def overview(city: City, numbered: list[int]) -> Figure:
@@ -91,10 +100,10 @@ def spot(observe: Observer, busy: Spot) -> Figure:
 def draw_reasons(panels: np.ndarray, observe: Observer, state: int, sentence: Sentence) -> None:
     """SpatialRISE for a sentence's direction, with the regions that it names outlined."""
     label = f"effect on {ACTIONS[sentence.direction]} (points)"
-    maps.draw_signed(panels, observe, state, 100 * sentence.importance[1:], label, action=sentence.direction)
+    maps.draw_signed(panels, observe, state, 100 * sentence.importance[1:], label)
     for clause in sentence.clauses:
         axes = panels[TRAFFIC_CHANNELS.index(clause.subject.channel)]
-        maps.draw_clusters(axes, observe.city, state, clause.subject.cells - 1, least=1, linewidth=1.6)
+        maps.draw_clusters(axes, observe.city, state, clause.subject.cells - 1, least=1, **_OUTLINE)
 
 
 def findings(tested: list[Finding]) -> Figure:
