@@ -23,7 +23,7 @@ class Fixes(NamedTuple):
     lon: np.ndarray
     occupied: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Fixes":
+    def take(self, which: np.ndarray | slice) -> "Fixes":
         return Fixes(*(column[which] for column in self))
 
 
@@ -51,14 +51,17 @@ def load_fixes(partition: Path) -> tuple[Fixes, list[str]]:
 def clean(fixes: Fixes, grid: Grid) -> Trace:
     """Drop repeats, spikes and fixes off the grid, counting each; the order of rows does not matter."""
     unique = _one_per_stamp(fixes)
-    spike = _spikes(unique)
-    steady = unique.take(~spike)
-    inside = grid.cell_of(steady.lat, steady.lon) >= 0
+    same_taxi = unique.taxi[:-1] == unique.taxi[1:]
+    jump = same_taxi & ~_can_drive(unique.take(slice(-1)), unique.take(slice(1, None)))
+    spike = _spikes(unique, jump)
+    inside = (grid.cell_of(unique.lat, unique.lon) >= 0)[~spike]
 
-    linked = np.zeros(len(inside), bool)
-    plausible = _same_taxi(steady) & ~_too_fast(steady) & (np.diff(steady.time) <= MAX_GAP_SECONDS)
-    linked[:-1] = plausible & inside[1:]
-    kept, linked = steady.take(inside), linked[inside]
+    # The way past a spike can be driven, or it would not be one.
+    drivable = np.append(same_taxi & (~jump | spike[1:]), False)[: len(spike)]
+    steady = np.flatnonzero(~spike)
+    linked = drivable[steady]
+    linked[:-1] &= (np.diff(unique.time[steady]) <= MAX_GAP_SECONDS) & inside[1:]
+    kept, linked = unique.take(steady[inside]), linked[inside]
     dropped = {
         "repeated time stamp": len(fixes.time) - len(unique.time),
         "GPS spike": int(spike.sum()),
@@ -71,16 +74,17 @@ def _one_per_stamp(fixes: Fixes) -> Fixes:
     """Sort by taxi and time. Of rows that share both, keep the least by flag and position."""
     key = (fixes.taxi.astype(np.int64) << 36) + fixes.time
     order = np.argsort(key, kind="stable")
-    repeat = np.diff(key[order], prepend=key[order[:1]] - 1) == 0
+    key = key[order]
+    repeat = np.zeros(len(key), bool)
+    repeat[1:] = key[1:] == key[:-1]
     tied = np.flatnonzero(repeat | np.roll(repeat, -1))
     rivals = fixes.take(order[tied])
-    order[tied] = order[tied][np.lexsort((rivals.lon, rivals.lat, rivals.occupied, key[order[tied]]))]
+    order[tied] = order[tied][np.lexsort((rivals.lon, rivals.lat, rivals.occupied, key[tied]))]
     return fixes.take(order[~repeat])
 
 
-def _spikes(fixes: Fixes) -> np.ndarray:
+def _spikes(fixes: Fixes, jump: np.ndarray) -> np.ndarray:
     """Fixes both reached and left impossibly fast, unless those are the ways from and to other spikes."""
-    jump = _same_taxi(fixes) & _too_fast(fixes)
     suspect = np.flatnonzero(jump[:-1] & jump[1:]) + 1
     spike = np.zeros(len(fixes.time), bool)
     for index in suspect[_can_drive(fixes.take(suspect - 1), fixes.take(suspect + 1))]:
@@ -98,14 +102,6 @@ def _without_flickers(fixes: Fixes, linked: np.ndarray) -> np.ndarray:
     if len(first):
         occupied[first[0] : after[-1]] &= ~np.repeat(flicker, after - first)
     return occupied
-
-
-def _same_taxi(fixes: Fixes) -> np.ndarray:
-    return fixes.taxi[:-1] == fixes.taxi[1:]
-
-
-def _too_fast(fixes: Fixes) -> np.ndarray:
-    return ~_can_drive(Fixes(*(column[:-1] for column in fixes)), Fixes(*(column[1:] for column in fixes)))
 
 
 def _can_drive(start: Fixes, end: Fixes) -> np.ndarray:

@@ -27,10 +27,11 @@ class Tally:
         return cls(*np.unique(keys, return_counts=True))
 
     def __add__(self, other: "Tally") -> "Tally":
-        keys, counts = np.concatenate([self.keys, other.keys]), np.concatenate([self.counts, other.counts])
-        order = np.argsort(keys, kind="stable")
-        first = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        return Tally(keys[order[first]], np.add.reduceat(counts[order], first))
+        at = np.searchsorted(self.keys, other.keys)
+        new = np.append(self.keys, -1)[at] != other.keys
+        counts = np.insert(self.counts, at[new], 0)
+        counts[at + np.cumsum(new) - new] += other.counts
+        return Tally(np.insert(self.keys, at[new], other.keys[new]), counts)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import platform
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from xgail_lib.errors import InputError
@@ -17,6 +16,16 @@ from xgail_lib.taxi.reading import sql
 PAPER_TAXIS, PAPER_FIXES_A_DAY = 17_877, 51_485_760
 CABSPOTTING_TAXIS, CABSPOTTING_FIXES = 536, 11_219_955
 MULTIPLES = (1, 3, 10)
+XGAIL = (sys.executable, "-c", "from xgail_lib.cli import main; main()")
+# A child's peak memory starts from its parent's, so commands are started by a parent that holds nothing.
+_WATCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss, end="")
+sys.exit(status)
+"""
 
 
 def write_fleet(path: Path, taxis: int, fixes: int, every: int) -> Path:
@@ -39,21 +48,20 @@ def write_fleet(path: Path, taxis: int, fixes: int, every: int) -> Path:
     return path
 
 
-def cost_of(*arguments: str | Path) -> tuple[dict[str, float], str]:
-    """Run `xgail`, and return its wall and processor seconds and peak memory, and what it printed."""
-    command = [sys.executable, "-c", "from xgail_lib.cli import main; main()", *map(str, arguments)]
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        printed = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise InputError(f"`xgail {arguments[0]}` failed, so it cannot be timed. Its message is above.")
-    cost = {
-        "seconds": time.perf_counter() - started,
-        "cpu_seconds": usage.ru_utime + usage.ru_stime,
-        "peak_gb": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
-    }
-    return cost, printed
+def cost_of(*command: str | Path) -> tuple[dict[str, float], str]:
+    """Run a command, and return its wall and processor seconds and peak memory, and what it printed."""
+    done = subprocess.run([sys.executable, "-c", _WATCHER, *command], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise InputError("A command failed, so it cannot be timed. Its message is above.")
+    printed, _, usage = done.stdout.rpartition("\n")
+    seconds, cpu_seconds, peak = map(float, usage.split())
+    peak_gb = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gb": peak_gb}, printed
+
+
+def machine() -> str:
+    """The load says how busy the machine was: above its number of cores, wall times overstate the cost."""
+    return f"{platform.machine()} CPU, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}"
 
 
 def fleet_day(lab: Lab) -> Result:
@@ -84,7 +92,7 @@ def archive_to_report(lab: Lab) -> Result:
     if archive is None or lab.budget < 1:
         return recorded(archive_to_report)
     with _scratch(lab) as folder:
-        cost, printed = cost_of("run", archive, "--out", folder, "--device", lab.device)
+        cost, printed = cost_of(*XGAIL, "run", archive, "--out", folder, "--device", lab.device)
         cost["report_mb"] = (Path(folder) / "report.html").stat().st_size / 1e6
     threads = os.environ.get("OMP_NUM_THREADS", "all")
     return _result("taxi.run", cost, {"training_threads": threads, "verdicts": printed.splitlines()[:-1]})
@@ -93,7 +101,7 @@ def archive_to_report(lab: Lab) -> Result:
 def _cost_of_preparing(lab: Lab, taxis: int, fixes: int, every: int) -> dict[str, float]:
     with _scratch(lab) as folder:
         traces = write_fleet(Path(folder) / "fleet.csv", taxis, fixes, every)
-        cost, printed = cost_of("prepare", traces, "--out", Path(folder) / "city", "--json")
+        cost, printed = cost_of(*XGAIL, "prepare", traces, "--out", Path(folder) / "city", "--json")
         return {"fixes": json.loads(printed)["rows_kept"], "file_gb": traces.stat().st_size / 1e9, **cost}
 
 
@@ -103,8 +111,5 @@ def _scratch(lab: Lab) -> tempfile.TemporaryDirectory[str]:
 
 
 def _result(prefix: str, figures: dict[str, float], settings: dict) -> Result:
-    """The load says how busy the machine was: above its number of cores, wall times overstate the cost."""
-    hardware = f"{platform.machine()} CPU, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}"
-    return Result(
-        {f"{prefix}.{name}": value for name, value in figures.items()}, None, settings, hardware=hardware
-    )
+    named = {f"{prefix}.{name}": value for name, value in figures.items()}
+    return Result(named, None, settings, hardware=machine())
