@@ -8,8 +8,6 @@ import hashlib
 import json
 import os
 import uuid
-import zipfile
-import zlib
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
@@ -23,7 +21,6 @@ from xgail_lib.errors import InputError
 
 FORMAT = 1
 _HEADER = "xgail"
-_DAMAGE = (ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 Arrays = dict[str, np.ndarray]
 Header = dict[str, Any]
@@ -81,7 +78,9 @@ def load(path: Path, kind: str) -> tuple[Arrays, Header]:
         arrays, envelope = _read(path)
         version, found, digest, header = (envelope[key] for key in ("format", "kind", "sha256", "header"))
         newer = version > FORMAT
-    except (*_DAMAGE, safetensors.SafetensorError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # zip, zlib, NumPy, safetensors and JSON each fail in ways of their own
         raise InputError(damaged) from error
     if newer:
         raise InputError(f"{path} has format {version}; this release reads up to {FORMAT}. Upgrade xgail.")

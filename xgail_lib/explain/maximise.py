@@ -48,7 +48,7 @@ def spatial_am(
     valid: Any = None,
     start: Any = None,
     steps: int = 200,
-    rate: float = 0.02,
+    rate: float = 0.05,
     ease_in: float = 0.25,
 ) -> Maximum:
     """Solve eq. 7, max of model(x)[target] + weight * realness(x), for x within [0, 1].
@@ -115,8 +115,8 @@ def ascend(
         best_value = torch.maximum(value, best_value)
         history.append(value)
         # Written out because importing torch.optim takes longer than solving a problem.
-        momentum.lerp_(gradient.mul_(free), 0.1), square.lerp_(gradient.square_(), 0.01)
-        size = rate * (1 + cos(pi * step / (steps + 1))) / 2 * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        momentum.lerp_(gradient.mul_(free), 0.1), square.lerp_(gradient.square_(), 0.1)
+        size = rate * (1 + cos(pi * step / (steps + 1))) / 2 / (1 - 0.9**step) ** 0.5
         x = torch.where(free, x.addcdiv(momentum, square.sqrt().add_(1e-12), value=size).clamp_(0, 1), x)
     return best, torch.stack(history, 1)
 

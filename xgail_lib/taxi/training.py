@@ -25,7 +25,7 @@ from xgail_lib.taxi.observations import Observer
 from xgail_lib.taxi.strategy import KIND, Recipe, Strategy, strategy_path
 
 EVALUATIONS = 20
-VALIDATION_STATES = 20_000
+VALIDATION_STATES = (2000, 20_000)  # fewest and most
 WARM_UP = 160  # steps; with far fewer, a policy can lock on to the commonest action for good
 VALUE_RATE = 0.02
 
@@ -96,7 +96,7 @@ def train(
     observe = Observer(city, device)
     states, counts = (torch.as_tensor(array, device=observe.device) for array in city.train)
     decisions, frequencies = counts.sum(1).cumsum(0), counts / counts.sum(1, keepdim=True)
-    validation = _thinned(city.validation)
+    validation = _thinned(city.validation, recipe.steps * recipe.batch // EVALUATIONS)
 
     strategy = Strategy.untrained(recipe)
     nets = strategy.nets.to(observe.device)
@@ -160,6 +160,7 @@ def _annealed(step: int, steps: int) -> float:
     return min(1, 0.01 + step / WARM_UP) * (1 + cos(pi * step / steps)) / 2
 
 
-def _thinned(split: ActionCounts) -> ActionCounts:
+def _thinned(split: ActionCounts, trained_between: int) -> ActionCounts:
     """A fixed sample of states, so that watching the fit costs little beside making it."""
-    return split.where(np.random.default_rng(0).permutation(len(split.states))[:VALIDATION_STATES])
+    count = np.clip(trained_between, *VALIDATION_STATES)
+    return split.where(np.random.default_rng(0).permutation(len(split.states))[:count])
