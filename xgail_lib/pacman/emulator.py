@@ -18,7 +18,7 @@ _KIND = "set of Ms. Pac-Man replays"
 def require_ale() -> ModuleType:
     """The `ale_py` module, or a message that says how to get it."""
     try:
-        import ale_py
+        import ale_py.roms  # plain `ale_py` loads this only where Gymnasium is installed
     except ImportError as error:
         raise InputError('Playing Ms. Pac-Man needs ale-py: pip install "xgail-lib[pacman]".') from error
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
@@ -29,6 +29,8 @@ class Game:
     """Frame for frame the game of Gymnasium's ALE/MsPacman-v5 after `reset(seed=seed)`, without Gymnasium."""
 
     def __init__(self, seed: int) -> None:
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"A game's seed is a whole number from 0 upward, not {seed!r}.")
         ale_py = require_ale()
         self.ale = ale_py.ALEInterface()
         self.ale.setInt("random_seed", int(np.random.SeedSequence(seed).generate_state(2).view(np.int32)[1]))

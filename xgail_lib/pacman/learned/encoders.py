@@ -56,7 +56,11 @@ class Encoder(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         with torch.autocast(image.device.type, torch.bfloat16, self.training and _fast_in_bfloat16(image)):
             maps = self.trunk(image.contiguous(memory_format=torch.channels_last))
-        grid = nn.functional.adaptive_max_pool2d(maps, GRID).float()
+        side = maps.shape[-1]
+        if side < GRID:
+            grid = nn.functional.adaptive_max_pool2d(maps, GRID).float()
+        else:
+            grid = nn.functional.max_pool2d(maps, side // GRID + side % GRID, side // GRID).float()
         return self.norm(self.where(grid.flatten(1)) + self.whether(grid.amax(dim=(2, 3)))).relu()
 
 

@@ -97,7 +97,11 @@ def sample_pairs(agent: Agent, episode: Episode, count: int, *, skipped: bool = 
         and rams[step, PHASE] == IN_PLAY
         and (explain_by_rules(agent, rams[step], episode.actions[step]) is None) == skipped
     )
-    return pairs_at(agent, episode, sorted(islice(suitable, count)))
+    if not (steps := sorted(islice(suitable, max(count, 0)))):
+        raise InputError(
+            "No step was found. Ask for one or more, from a game that outlasts the opening tune."
+        )
+    return pairs_at(agent, episode, steps)
 
 
 def pairs_at(agent: Agent, episode: Episode, steps: Sequence[int]) -> Pairs:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from xgail_lib.errors import InputError
 from xgail_lib.pacman.language import PHRASES, ROLES, Explanation
 from xgail_lib.pacman.learned.encoders import Encoder
 from xgail_lib.pacman.learned.pairs import SALIENCY_SCALE, Inputs
@@ -47,6 +48,8 @@ class PaperExplainer(nn.Module):
         self, variant: str = "CNN+ATTEN+GRU", width: int = 32, dropout: float = 0.1, size: int = MAP_SIZE
     ) -> None:
         super().__init__()
+        if variant not in TABLE_1:
+            raise InputError(f"There is no variant {variant!r}. Choose from {', '.join(TABLE_1)}.")
         self.settings: dict[str, Any] = {"variant": variant, "width": width, "dropout": dropout, "size": size}
         family, inputs, attends = TABLE_1[variant]
         code, hidden = 4 * width, 8 * width

@@ -52,11 +52,13 @@ def train_explainer(
 ) -> tuple[Explainer, dict[str, Any]]:
     """Train what `build` makes. The log holds the `train` and `validation` loss curves, and time taken.
 
-    Each pair is seen once an epoch, as it is or in a mirror: mazes and rules are the same either way.
+    An epoch takes the pairs in whole batches, each as it is or in a mirror, where the rules hold as well.
     A run with the same pairs and settings resumes from `checkpoint`.
     """
     if len(train) < 2 or any(item is None for item in [*train.explanations, *validation.explanations]):
         raise InputError("Training needs at least two pairs, and the rules' sentence for every pair.")
+    if not len(validation) or schedule.epochs < 1 or schedule.batch < 2:
+        raise InputError(f"Training needs validation pairs, an epoch and batches of two or more: {schedule}.")
     started, cpu_started, where = time.perf_counter(), time.process_time(), resolve_device(device)
     torch.manual_seed(schedule.seed)
     model = build().to(where)
@@ -74,7 +76,7 @@ def train_explainer(
     for epoch in tqdm(epochs, "epochs", schedule.epochs, initial=epochs.start, disable=not progress):
         torch.manual_seed(schedule.seed + 1000 * (epoch + 1))  # so that a resumed run repeats an unbroken one
         order = torch.randperm(len(train)) + len(train) * torch.randint(2, (len(train),))
-        batches = order.to(where).tensor_split(max(1, len(train) // schedule.batch))
+        batches = order.to(where).split(schedule.batch)[: max(1, len(train) // schedule.batch)]
         model.train()
         losses = []
         for number, batch in enumerate(batches):

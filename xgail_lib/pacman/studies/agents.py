@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from xgail_lib.errors import InputError
 from xgail_lib.pacman.agent import OBSERVERS, agent_path, load_agent, play
 from xgail_lib.pacman.dqn import Recipe, train_agent
 from xgail_lib.pacman.emulator import ACTIONS, Episode, load_episodes, require_ale, save_episodes
@@ -102,6 +103,8 @@ def replays(lab: Lab) -> Result:
 
 def shipped_episodes(split: str = "test") -> list[Episode]:
     """The strong agent's recorded "train", "validation" or "test" games."""
+    if split not in REPLAY_SEEDS:
+        raise InputError(f"There are no {split!r} games. Choose from {', '.join(REPLAY_SEEDS)}.")
     return load_episodes(_replay_path())[split]
 
 

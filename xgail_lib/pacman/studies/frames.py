@@ -46,8 +46,13 @@ def share(name: str, outcomes: Sequence[bool] | Sequence[float] | np.ndarray) ->
     values = np.asarray(outcomes, dtype=float)
     if len(values) < 2:
         return {name: float(values.sum()), f"{name}.low": 0.0, f"{name}.high": 1.0}
+    return {key: float(np.clip(value, 0, 1)) for key, value in mean_over_play(name, values).items()}
+
+
+def mean_over_play(name: str, values: np.ndarray) -> dict[str, float]:
+    """The same for two or more numbers of any size or sign, such as paired differences."""
     blocks = with_interval(name, [block.mean() for block in np.array_split(values, min(BLOCKS, len(values)))])
-    return {key: float(np.clip(value - blocks[name] + values.mean(), 0, 1)) for key, value in blocks.items()}
+    return {key: float(value - blocks[name] + values.mean()) for key, value in blocks.items()}
 
 
 @lru_cache(maxsize=6)

@@ -8,9 +8,11 @@ from xgail_lib.pacman.agent import load_agent, untrained_agent
 from xgail_lib.pacman.language import NAMED_KINDS
 from xgail_lib.pacman.rules import RADIUS
 from xgail_lib.pacman.saliency import object_saliency
-from xgail_lib.pacman.scene import GHOST, read_scene
+from xgail_lib.pacman.scene import GHOST, PELLET, read_scene
 from xgail_lib.pacman.studies.frames import recorded_rams, share, spread
 from xgail_lib.results import Lab, Result
+
+GHOST_CASES = {True: "ghost with pellets left", False: "ghost with none left"}
 
 
 def signs(lab: Lab) -> Result:
@@ -27,7 +29,10 @@ def signs(lab: Lab) -> Result:
             saliency = object_saliency(agent.probe(ram), scene.within(RADIUS))
             for item, value in zip(saliency.objects, saliency.values, strict=True):
                 expected[item.kind].append(value > 0 if item.kind == GHOST else value < 0)
-        for kind in NAMED_KINDS:
+                if item.kind == GHOST:
+                    pellets = any(other.kind == PELLET for other in scene.objects)
+                    expected[GHOST_CASES[pellets]].append(value > 0)
+        for kind in (*NAMED_KINDS, *GHOST_CASES.values()):
             figures |= share(f"pacman.{name}.{kind.replace(' ', '_')}", expected[kind])
     return Result(figures, seed=0, details={"objects": {kind: len(expected[kind]) for kind in NAMED_KINDS}})
 
