@@ -36,7 +36,6 @@ def game() -> Explorer:
         "steps": len(recorded),
         "junctions": junctions,
         "backdrop": recorded[0]["backdrop"],
-        "limit": SALIENCY_COLOURS.norm.vmax,
         "moves": [[move.value, move.word] for move in pacman.Move],
     }
     first = max(junctions or [0], key=lambda step: _interest(recorded[step]))
@@ -49,7 +48,8 @@ def game_views(lab: Lab) -> Result:
 
 
 def _interest(view: View) -> tuple[bool, ...]:
-    return "ghost" in view["text"], bool(view["rules"]), "close call" not in view["text"]
+    """The explorer opens where there is most to compare."""
+    return *("ghost" in view[name] for name in ("text", "rules")), "close call" not in view["text"]
 
 
 def _explained(agent: pacman.Agent, ram: np.ndarray, radius: float, rival: int) -> View:

@@ -21,7 +21,7 @@ COVER = ALPHA = 0.3  # eq. 9, with the paper's values
 
 
 def realness() -> Explorer:
-    """Slide the realness weight of eq. 7, and watch SpatialAM's answer go from noise to the usual traffic."""
+    """Slide the realness weight of eq. 7, and watch SpatialAM's answer return to the usual traffic."""
     cab = Cab()
     cases = examples(cab.city)
 
@@ -38,7 +38,7 @@ def realness() -> Explorer:
                 "text": f"With a weight of {float(f'{10**log_weight:.3g}'):g}, the chance of heading "
                 f"{ACTIONS[action]} goes from {usual:.0%} to {output:.0%}, and a typical cell is "
                 f"{distance:.1%} of its scale away from the usual traffic.",
-                "point": [round(log_weight.item(), 2), round(output.item(), 3), round(distance, 3)],
+                "point": [round(log_weight.item(), 2), round(output.item(), 3), round(distance, 4)],
                 "traffic": amounts(seen[1:], valid),
                 "change": signed((seen - mean.numpy())[1:], valid, limit=0.25),
             }

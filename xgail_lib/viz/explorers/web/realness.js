@@ -3,10 +3,11 @@ function tradeOff(curve, point) {
   const [first, last] = [curve[0][0], curve.at(-1)[0]];
   const x = (power) => 38 + (250 * (power - first)) / (last - first);
   const y = (share) => 228 - 190 * share;
+  const scales = { 1: 1, 2: Math.max(...curve.map((row) => row[2])) || 1 };
   const line = (column, colour, dashes, name) => `
-    <polyline points="${curve.map((row) => [x(row[0]), y(row[column])]).join(" ")}" fill="none"
+    <polyline points="${curve.map((row) => [x(row[0]), y(row[column] / scales[column])]).join(" ")}" fill="none"
       stroke="${colour}" stroke-width="2.5" stroke-dasharray="${dashes}"/>
-    <circle cx="${x(point[0])}" cy="${y(point[column])}" r="5.5" fill="${colour}"/>
+    <circle cx="${x(point[0])}" cy="${y(point[column] / scales[column])}" r="5.5" fill="${colour}"/>
     <path d="M38 ${15 * column - 7}h22" stroke="${colour}" stroke-width="2.5" stroke-dasharray="${dashes}"/>
     <text x="66" y="${15 * column - 3}">${name}</text>`;
   const powers = curve.map(([power]) => power).filter(Number.isInteger);
@@ -16,7 +17,7 @@ function tradeOff(curve, point) {
     ${[0, 0.5, 1].map((share) => `<text x="34" y="${y(share) + 4}" text-anchor="end">${100 * share}%</text>`).join("")}
     ${powers.map((power) => `<text x="${x(power)}" y="245" text-anchor="middle">${10 ** power}</text>`).join("")}
     <text x="163" y="263" text-anchor="middle">realness weight</text>
-    ${line(1, "#2b8ccb", "none", "chance of the move")}${line(2, "#D55E00", "5 3", "distance from the usual traffic")}
+    ${line(1, "#2b8ccb", "none", "chance of the move")}${line(2, "#D55E00", "5 3", "distance from usual, of the largest")}
   </svg>`;
 }
 
