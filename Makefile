@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TOOL := $(BIN)/python -m book.tools
-BUILD := $(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going --quiet
+BUILD := $(BIN)/jupyter-book build . --all --warningiserror --nitpick --keep-going --quiet
 DEVICE ?= auto
 CHAPTER ?=
 JOBS ?= 2

@@ -32,6 +32,7 @@ sphinx:
     book.tools.xgail_sphinx: .
   recursive_update: true
   config:
+    add_module_names: false
     html_context: { default_mode: auto }
     html_css_files: [book.css]
     html_static_path: [book/static]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,9 @@ from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 
 from book.tools import chapters, editions, manifest, reference
+from xgail_lib import results
 from xgail_lib.claims import quote
 from xgail_lib.errors import InputError
-from xgail_lib.results import all_figures
 from xgail_lib.viz.outputs import RECOMPUTED, markdown_table
 
 DEPARTURES = re.compile(r"^## Where we depart from the paper[^\n]*\n(.*?)(?=^## |\Z)", re.M | re.S)
@@ -22,6 +23,7 @@ NEEDS = re.compile(r"^\*\*You need\*\*\s(.*?)\.?\n\n", re.M | re.S)
 STUDY_TIME = re.compile(r"^\*\*It takes\*\*\s+about\s+(\d+)\s+minutes", re.M)
 
 logger = logging.getLogger(__name__)
+all_figures = cache(results.all_figures)  # a page may quote hundreds
 
 
 class Recorded(SphinxRole):
@@ -79,7 +81,7 @@ class Book:
                 r"\{doc\}`/notebooks/(0?(\d+)_\w+)`", r"{doc}`chapter \2 </notebooks/\1>`", needs[1]
             )
             rows.append(
-                (self._link(stem), " ".join(first.split()), f"{minutes[1]} min", _quick(stem), functions)
+                (self._link(stem), " ".join(first.split()), f"{minutes[1]}&nbsp;min", _quick(stem), functions)
             )
         return markdown_table(("Chapter", "Needs", "Study", "Run", "Students write"), rows)
 
@@ -90,21 +92,21 @@ class Book:
         for stem, notebook in self._chapters.items():
             records, hows = manifest.records_of(int(stem[:2])), [*chapters.studies(notebook).values()]
             total += (seconds := sum(record["seconds"] for record in records))
-            full = manifest.duration(seconds) + (" (GPU)" if any(map(manifest.on_a_gpu, records)) else "")
+            full = _time(seconds) + (" (GPU)" if any(map(manifest.on_a_gpu, records)) else "")
             again = hows.count(RECOMPUTED)
             rows.append((self._link(stem), _quick(stem), again, len(hows) - again, full))
         quick = sum(manifest.load()["quick_seconds"].get(stem, 0) for stem in self._chapters)
-        rows.append(("**All**", manifest.duration(quick), "", "", manifest.duration(total)))
+        rows.append(("**All**", _time(quick), "", "", _time(total)))
         return markdown_table(("Chapter", "Quick", "Studies recomputed", "Studies read", "Full"), rows)
 
     def gpu_runs(self) -> str:
         """Which records name a GPU as their hardware."""
-        records = [record for stem in self._chapters for record in manifest.records_of(int(stem[:2]))]
+        records = manifest.records()
         rows = [
             (
                 f"`{record['record']}`",
-                record["chapter"],
-                manifest.duration(record["seconds"]),
+                record["chapter"] or "",
+                _time(record["seconds"]),
                 record["hardware"],
             )
             for record in filter(manifest.on_a_gpu, records)
@@ -142,7 +144,11 @@ class Book:
 
 def _quick(stem: str) -> str:
     seconds = manifest.load()["quick_seconds"].get(stem)
-    return "not timed" if seconds is None else manifest.duration(seconds)
+    return "not timed" if seconds is None else _time(seconds)
+
+
+def _time(seconds: float) -> str:
+    return manifest.duration(seconds).replace(" ", "&nbsp;")
 
 
 def _directive(write: Callable[..., str]) -> type[SphinxDirective]:

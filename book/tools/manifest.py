@@ -22,8 +22,15 @@ WRITTEN_BY = {
     "explorers/game.npz": "viz_game_views",
     "pacman/agent_channels.safetensors": "pacman_channel_agent",
     "pacman/agent_distances.safetensors": "pacman_distance_agent",
+    "pacman/explainer_centred.safetensors": "pacman_centred_model",
+    "pacman/explainer_paper.safetensors": "pacman_seven_models",
     "pacman/replays.npz": "pacman_replays",
+    "pacman/sentences_centred.npz": "pacman_centred_model",
+    "pacman/sentences_next*.npz": "pacman_next_step_models",
+    "pacman/sentences_seven.npz": "pacman_seven_models",
+    "taxi/strategy-*.safetensors": "taxi_training",
 }
+BENCHMARKS = "speed_"  # records that `make bench` writes, and no chapter
 FROM_THE_ARCHIVE = ("taxi/city.npz", "taxi/fifths.npz")
 
 
@@ -40,14 +47,13 @@ def describe_files(folder: Path = chapters.NOTEBOOKS) -> dict[str, dict[str, Any
         owners = dict.fromkeys(chapters.studies(notebook), int(stem[:2])) | owners
     entries, orphans = {}, []
     for name, path in files().items():
-        record = next(
-            (f"{by}.json" for pattern, by in WRITTEN_BY.items() if fnmatch(name, pattern)), path.name
-        )
-        if record not in owners:
+        writers = (f"{study}.json" for pattern, study in WRITTEN_BY.items() if fnmatch(name, pattern))
+        record = next(writers, path.name)
+        if record not in owners and not record.startswith(BENCHMARKS):
             orphans.append(name)
             continue
         result = json.loads((data_dir() / "results" / record).read_bytes())
-        entries[name] = {"sha256": sha256(path), "chapter": owners[record], "record": record}
+        entries[name] = {"sha256": sha256(path), "chapter": owners.get(record), "record": record}
         entries[name] |= {key: result[key] for key in ("seed", "settings", "seconds", "hardware")}
     if orphans:
         raise InputError(
@@ -76,10 +82,13 @@ def changed() -> list[str]:
     return sorted({name for name, _ in listed.items() ^ found.items()})
 
 
+def records() -> list[dict[str, Any]]:
+    """The manifest's entry for each study."""
+    return [entry for name, entry in load()["files"].items() if name.startswith("results/")]
+
+
 def records_of(chapter: int) -> list[dict[str, Any]]:
-    """The manifest's entries for the studies that a chapter runs in the full profile."""
-    entries = load()["files"].items()
-    return [entry for name, entry in entries if entry["chapter"] == chapter and name.startswith("results/")]
+    return [record for record in records() if record["chapter"] == chapter]
 
 
 def on_a_gpu(entry: dict[str, Any]) -> bool:

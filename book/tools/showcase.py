@@ -1,45 +1,63 @@
 """The front page's two explanations, computed from the shipped weights at every build."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from xgail_lib import pacman, taxi
 from xgail_lib.pacman.studies import agents, frames
 from xgail_lib.storage import write_atomically
+from xgail_lib.taxi.observations import UNITS, WINDOW
 from xgail_lib.taxi.studies.runs import EXAMPLE_TIME
 from xgail_lib.viz import maps
 from xgail_lib.viz.pacman import draw_game, stills
-from xgail_lib.viz.style import to_png, use_style
+from xgail_lib.viz.style import SKY, to_png, use_style
 
-SIZE = (3.0, 2.7)  # inches; small, so that the place names stay legible on a phone
+HEIGHT = 2.7  # inches; small, so that the place names stay legible on a phone
+_RIM = np.pad(np.zeros((WINDOW - 4, WINDOW - 4), bool), 2, constant_values=True)
 
 
 def taxi_explained() -> tuple[Figure, str, str]:
-    """Of the named places, the one whose sentence has the strongest reason that names a place."""
+    """Of the named places, the one whose sentence has the strongest reason round a place in view."""
     city = taxi.load_city()
     observe, policy = taxi.Observer(city), taxi.load_strategy(city=city).policy
     states = {place.name: city.state_at(place.name, EXAMPLE_TIME) for place in city.places}
     sentences = {name: taxi.describe(policy, observe, state) for name, state in states.items()}
 
     def strength(name: str) -> list[tuple[bool, float]]:
-        return [("round" in clause.phrase, clause.effect) for clause in sentences[name].clauses[:1]]
+        return [
+            ("round" in clause.phrase and not clause.subject.cells[_RIM].any(), clause.effect)
+            for clause in sentences[name].clauses[:1]
+        ]
 
     place = max(sentences, key=strength)
-    state, sentence, figure = states[place], sentences[place], Figure(SIZE)
-    channel = sentence.clauses[0].subject.channel if sentence.clauses else 1
-    axes = figure.add_subplot()
-    maps.draw_window(
-        axes, observe, state, observe(state)[channel], action=sentence.direction, names=4, vmin=0, vmax=1
-    )
-    for clause in sentence.clauses:
-        maps.draw_clusters(
-            axes, city, state, clause.subject.cells - 1, least=1, color="#0072B2", linewidth=2.2
+    state, sentence, figure = states[place], sentences[place], Figure((2.15, HEIGHT))
+    channel, axes = sentence.clauses[0].subject.channel if sentence.clauses else 1, figure.add_subplot()
+    named = [at for at in city.places if at.name in sentence.text][:1]
+    lat, lon = map(float, city.grid.centre(state % city.grid.cells))
+    # The usual labels stay clear of the driver's rows, where they would cross the arrow.
+    clear = tuple(at for at in city.places if abs(at.lat - lat) > 3.5 * city.grid.cell_size)
+    observe.city = replace(city, places=tuple(at for at in clear if at not in named))
+    seen = observe(state)[channel]
+    maps.draw_window(axes, observe, state, seen, action=sentence.direction, names=4, vmin=0, vmax=1)
+    for clause in sentence.clauses[:1]:
+        maps.draw_clusters(axes, city, state, clause.subject.cells - 1, least=1, color=SKY, linewidth=2)
+    for at in named:
+        side = 1 if at.lon > lon else -1
+        axes.plot(at.lon, at.lat, "ko", markersize=3.5, markeredgecolor="white", markeredgewidth=0.7)
+        axes.annotate(
+            at.name.removeprefix("the ").replace(" ", "\n", 1),
+            (at.lon, at.lat),
+            (5 * side, 2),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            fontsize=7,
+            bbox={"facecolor": "white", "linewidth": 0, "alpha": 0.85, "pad": 1},
         )
-    about = (
-        f"A vacant taxi at {place}. Darker means more {taxi.TRAFFIC[channel - 1]}; the reason is outlined."
-    )
+    about = f"A vacant taxi at {place}. Darker means more {UNITS[channel - 1]}; its reason is outlined."
     return figure, sentence.text, about
 
 
@@ -54,7 +72,7 @@ def pacman_explained() -> tuple[Figure, str, str]:
         said = described[step]
         return any(item.kind == "ghost" for item in said.objects), len(said.reasons), said.lead
 
-    step, figure = max(described, key=interest), Figure(SIZE)
+    step, figure = max(described, key=interest), Figure((2.52, HEIGHT))
     draw_game(
         figure.add_subplot(), stills(episode, [step])[0], described[step].action, described[step].objects
     )
@@ -67,9 +85,10 @@ def showcase(folder: Path, root: Path) -> str:
     panels = []
     for explained in (taxi_explained, pacman_explained):
         figure, sentence, about = explained()
+        figure.set_layout_engine("constrained", w_pad=0, h_pad=0)
         write_atomically(path := folder / f"{explained.__name__}.png", to_png(figure, dpi=200))
         address = Path(os.path.relpath(path, root)).as_posix()
         panels.append(
-            f"```{{figure}} /{address}\n:alt: {about}\n:width: 300px\n\n**“{sentence}”** {about}\n```"
+            f"```{{figure}} /{address}\n:alt: {about}\n:height: 240px\n\n**“{sentence}”** {about}\n```"
         )
     return "\n\n".join(["````{container} showcase", *panels, "````"])

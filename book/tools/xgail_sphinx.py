@@ -1,6 +1,7 @@
 """The book's Sphinx extension: editions of the chapters, maths with no network, and generated text."""
 
 import os
+import re
 import shutil
 from importlib.metadata import files
 from pathlib import Path
@@ -15,6 +16,7 @@ from book.tools import chapters, editions, generated
 from xgail_lib.viz.outputs import EXPLORER
 
 MATHJAX = "tex-svg-full.js"
+SHOWS_SOURCE = re.compile(r"chapter\.source\([^()]*\)")
 PAGES_BRANCH = "gh-pages"  # where .github/workflows/publish.yml puts the built book
 
 
@@ -27,6 +29,10 @@ def read_chapter(app: Sphinx, page: str, source: list[str]) -> None:
         return
     notebook = editions.with_figures(edition(app, nbformat.reads(source[0], 4)))
     for cell in notebook.cells:
+        if chapters.tagged(cell, "parameters"):  # it would stand between a chapter's question and its picture
+            cell.metadata.tags.append("remove-cell")
+        elif SHOWS_SOURCE.fullmatch(cell.source):
+            cell.metadata.tags = ["remove-input"]
         for output in cell.get("outputs", ()):
             if app.builder.format != "html" and EXPLORER in output.get("data", {}).get("text/html", ""):
                 output.data = {"text/markdown": "*The web edition has an explorer here.*"}
