@@ -66,7 +66,8 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
 
     def wins(statement: str, theirs: str, *contests: tuple[int, int]) -> Claim:
         ours = "; ".join(f"{bleu[first]:.3f} against {bleu[second]:.3f}" for first, second in contests)
-        return Claim(statement, "Table 2", theirs, ours, all(bleu[a] > bleu[b] for a, b in contests), 10)
+        clear = all(figures[f"verbal.gap.{first}_{second}.low"] > 0 for first, second in contests)
+        return Claim(statement, "Table 2", theirs, ours, clear, 10)
 
     attention = {name: figures[f"verbal.attention.{name}"] for name in ("frames", "positions", "saliency")}
     accuracy = {number: figures[f"verbal.next.model{number}.all"] for number in (6, 7)}
@@ -87,7 +88,11 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             "0.350 against 0.224; 0.322 against 0.319; 0.501 against 0.487",
             *((3, 2), (5, 4), (7, 6)),
         ),
-        wins("Attention helps, on the same three inputs", "0.501 against 0.166", (7, 1)),
+        wins(
+            "Attention helps, on the same three inputs (by more than the luck of the test games)",
+            "0.501 against 0.166",
+            (7, 1),
+        ),
         wins(
             "The proposed encoder beats ResNet and VGG, with attention and with frames alone",
             "0.501 against 0.350 and 0.322; 0.487 against 0.224 and 0.319",
@@ -106,7 +111,8 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             "section 5.2.4",
             "over 0.64",
             f"{accuracy[6]:.3f} and {accuracy[7]:.3f}; keeping her heading scores "
-            f"{figures['verbal.next.heading.all']:.3f}",
+            f"{figures['verbal.next.heading.all']:.3f}, and repeating the last push "
+            f"{figures['verbal.next.repeat.all']:.3f}",
             min(accuracy.values()) > 0.64,
             10,
         ),

@@ -1,6 +1,7 @@
 """Does saliency have the signs that section 3.2 expects, and does it point at what decides the move?"""
 
 from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from xgail_lib.pacman.rules import RADIUS
 from xgail_lib.pacman.saliency import object_saliency
 from xgail_lib.pacman.scene import GHOST, PELLET, read_scene
 from xgail_lib.pacman.studies.frames import recorded_rams, share, spread
+from xgail_lib.pacman.verified import maze_distances
 from xgail_lib.results import Lab, Result
 
-GHOST_CASES = {True: "ghost with pellets left", False: "ghost with none left"}
+CLOSE_ON_FOOT = 10  # steps
+GHOST_CASES = ("ghost with pellets left", "ghost with none left", "ghost close on foot")
 
 
 def signs(lab: Lab) -> Result:
@@ -31,8 +34,10 @@ def signs(lab: Lab) -> Result:
                 expected[item.kind].append(value > 0 if item.kind == GHOST else value < 0)
                 if item.kind == GHOST:
                     pellets = any(other.kind == PELLET for other in scene.objects)
-                    expected[GHOST_CASES[pellets]].append(value > 0)
-        for kind in (*NAMED_KINDS, *GHOST_CASES.values()):
+                    close = maze_distances(ram, [item]).min() <= CLOSE_ON_FOOT
+                    for case in compress(GHOST_CASES, (pellets, not pellets, close)):
+                        expected[case].append(value > 0)
+        for kind in (*NAMED_KINDS, *GHOST_CASES):
             figures |= share(f"pacman.{name}.{kind.replace(' ', '_')}", expected[kind])
     return Result(figures, seed=0, details={"objects": {kind: len(expected[kind]) for kind in NAMED_KINDS}})
 
