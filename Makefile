@@ -20,7 +20,7 @@ pdf: .venv/ready  ## Build `_build/latex/book.pdf`; needs XeTeX and latexmk
 	@command -v xelatex >/dev/null && command -v latexmk >/dev/null \
 		|| { echo "make pdf needs xelatex and latexmk. See book/commands.md for the packages."; exit 1; }
 	$(BUILD) --builder latex
-	cd _build/latex && latexmk -pdf -dvi- -ps- -interaction=nonstopmode -halt-on-error -quiet book.tex
+	cd _build/latex && LATEXOPTS=-halt-on-error XINDYOPTS= latexmk -pdf -dvi- -ps- -quiet book.tex
 
 lab: .venv/ready  ## Open the chapters in JupyterLab, which it installs the first time
 	$(BIN)/pip install --quiet --constraint requirements.lock jupyterlab

@@ -37,6 +37,14 @@ sphinx:
     html_css_files: [book.css]
     html_static_path: [book/static]
     html_theme_options: { navbar_persistent: [], use_download_button: true }
+    latex_additional_files: [book/tools/bbm.sty]
+    latex_elements:
+      classoptions: ",oneside"
+      figure_align: H
+      fvset: '\fvset{fontsize=\scriptsize}'
+      makeindex: ""
+      printindex: ""
+    latex_use_xindy: false
     mathjax_path: tex-svg-full.js
     myst_heading_anchors: 3
     nb_ipywidgets_js: {}

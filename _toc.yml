@@ -14,6 +14,20 @@ parts:
     numbered: 1
     chapters:
       - glob: notebooks/1[23]_*
+  - caption: Check it, teach it
+    chapters:
+      - file: book/claims
+      - file: book/reviewers
+      - file: book/teaching
+      - file: book/data
   - caption: Look it up
     chapters:
-      - glob: book/*
+      - file: book/notation
+      - file: book/glossary
+      - file: book/your_data
+      - file: book/taxi_reference
+      - file: book/pacman_reference
+      - file: book/performance
+      - file: book/commands
+      - file: book/api
+      - file: book/references

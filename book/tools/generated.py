@@ -47,7 +47,10 @@ class Book:
 
     def claims(self, paper: str) -> str:
         """One row for each claim of the `taxi` or `pacman` paper."""
-        claims = import_module(f"xgail_lib.{paper}.studies.claims").claims(all_figures())
+        try:
+            claims = import_module(f"xgail_lib.{paper}.studies.claims").claims(all_figures())
+        except KeyError as missing:
+            raise InputError(f"A claim needs the figure {missing}, which is not recorded.") from missing
         stems = {int(stem[:2]): stem for stem in self._chapters}
         rows = [
             (

@@ -31,7 +31,11 @@ WRITTEN_BY = {
     "taxi/strategy-*.safetensors": "taxi_training",
 }
 BENCHMARKS = "speed_"  # records that `make bench` writes, and no chapter
-FROM_THE_ARCHIVE = ("taxi/city.npz", "taxi/fifths.npz")
+# Counted from the raw traces by these chapters, with no seed and outside any timed study.
+FROM_THE_ARCHIVE = {"taxi/city.npz": 1, "taxi/fifths.npz": 5}
+_COUNTED = {"settings": {"in": "xgail_lib/taxi/san_francisco.py"}} | dict.fromkeys(
+    ("record", "seed", "seconds", "hardware")
+)
 
 
 def files() -> dict[str, Path]:
@@ -47,6 +51,9 @@ def describe_files(folder: Path = chapters.NOTEBOOKS) -> dict[str, dict[str, Any
         owners = dict.fromkeys(chapters.studies(notebook), int(stem[:2])) | owners
     entries, orphans = {}, []
     for name, path in files().items():
+        if name in FROM_THE_ARCHIVE:
+            entries[name] = {"sha256": sha256(path), "chapter": FROM_THE_ARCHIVE[name], **_COUNTED}
+            continue
         writers = (f"{study}.json" for pattern, study in WRITTEN_BY.items() if fnmatch(name, pattern))
         record = next(writers, path.name)
         if record not in owners and not record.startswith(BENCHMARKS):

@@ -29,9 +29,11 @@ def forecast(scripts: dict[int, Path]) -> str:
     for number, script in scripts.items():
         records = manifest.records_of(number)
         total += (seconds := sum(record["seconds"] for record in records))
-        gpu = " (partly on a GPU; a CPU takes longer)" if any(map(manifest.on_a_gpu, records)) else ""
+        gpu = " (partly on a GPU)" if any(map(manifest.on_a_gpu, records)) else ""
         lines.append(f"  {script.stem:30}{manifest.duration(seconds):>8}{gpu}")
     lines.insert(0, f"This takes about {manifest.duration(total)}, going by the recorded runs:")
+    if any(manifest.on_a_gpu(record) for number in scripts for record in manifest.records_of(number)):
+        lines.append("Without a GPU, the chapters marked so take longer than that.")
     if san_francisco.archive() is None:
         lines.append(
             "The taxi chapters start from the shipped statistics. To start from the raw traces, get "
@@ -61,6 +63,7 @@ def reproduce(scripts: dict[int, Path], device: str) -> None:
     else:
         shutil.rmtree(Lab().scratch)
     manifest.refresh(next(iter(scripts.values())).parent)
+    print("Now run `make book`, which brings every page into line with the new data.")
 
 
 def rehearse(scripts: dict[int, Path], device: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from docutils import nodes
 from nbformat import NotebookNode
 from sphinx.application import Sphinx
 from sphinx.config import Config
@@ -73,6 +74,17 @@ def mend_page(app: Sphinx, page: str, template: str, context: dict[str, Any], do
                 button["url"] = f"{project}/blob/{PAGES_BRANCH}/_sources/{page}.ipynb"
 
 
+def fit_tables(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    """On paper a table may run over the page, and its columns share the width by how much they hold."""
+    for table in doctree.findall(nodes.table) if app.builder.format == "latex" else ():
+        table["classes"] += ["longtable", "colwidths-given"]
+        columns = zip(*(row.children for row in table.findall(nodes.row)), strict=False)
+        for spec, cells in zip(table.findall(nodes.colspec), columns, strict=False):
+            texts = [cell.astext() for cell in cells]
+            longest_word = max(map(len, " ".join(texts).split()), default=0)
+            spec["colwidth"] = 4 + min(longest_word, 30) + min(max(map(len, texts)), 120) // 5
+
+
 def copy_mathjax(app: Sphinx) -> None:
     if app.builder.format == "html":
         bundle = next(file for file in files("sphinx-mathjax-offline") or () if file.name == MATHJAX)
@@ -87,6 +99,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", offer_launch_buttons)
     app.connect("builder-inited", copy_mathjax)
     app.connect("source-read", read_chapter)
+    app.connect("doctree-resolved", fit_tables)
     app.connect("html-page-context", mend_page, priority=900)
     app.connect("build-finished", write_downloads)
     return {"parallel_read_safe": True}
