@@ -34,7 +34,7 @@ def test_imports_run_one_way(part):
 def test_training_and_explaining_need_no_reader_or_plotter():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["duckdb", "gymnasium", "matplotlib", "typer", "pandas", "jinja2", "ale_py"]))
+sys.modules.update(dict.fromkeys(["duckdb", "gymnasium", "matplotlib", "typer", "pandas", "ale_py"]))
 from xgail_lib import taxi
 city = taxi.load_city()
 policy = taxi.train(city, taxi.Recipe(steps=1), progress=False).policy

@@ -121,7 +121,8 @@ def load_city(folder: Path | str | None = None) -> City:
         name: ActionCounts(arrays.pop(f"{name}/states"), arrays.pop(f"{name}/counts")) for name in SPLITS
     }
     header |= {"grid": Grid(**header["grid"]), "places": tuple(Place(*place) for place in header["places"])}
-    return City(**header | splits | arrays)
+    header.update(**splits, **arrays)
+    return City(**header)
 
 
 def city_folder(folder: Path | str | None = None) -> Path:

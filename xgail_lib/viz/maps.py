@@ -36,10 +36,14 @@ def draw_city(
     box: Box | None = None,
     **colours: Any,
 ) -> None:
-    """The streets, over `values` (rows, columns) if given. `colours` go to `imshow`."""
+    """The streets, over any `values` (rows, columns), with a colour bar if they have a `label`.
+
+    `colours` go to `imshow`.
+    """
     if values is not None:
         image = _cells(axes, np.reshape(values, city.grid.shape), city.reachable, _extent(city), **colours)
-        axes.figure.colorbar(image, ax=axes, label=label, location="bottom", shrink=0.85, pad=0.02)
+        if label:
+            axes.figure.colorbar(image, ax=axes, label=label, location="bottom", shrink=0.85, pad=0.02)
     _backdrop(axes, city, box or _extent(city), ink=0.85 if values is None else 0.3, names=names)
 
 
@@ -56,7 +60,7 @@ def draw_window(
     """`values` (15, 15) round a driver, whose cell is outlined and whose `action` is an arrow."""
     grid, box = observe.city.grid, window_box(observe.city, state)
     image = _cells(axes, as_array(values), observe.valid(state), box, **colours)
-    _backdrop(axes, observe.city, box, ink=0.22, names=names)
+    _backdrop(axes, observe.city, box, ink=0.22, names=names, taken=[(0.5, 0.47)])
     lat, lon = map(float, grid.centre(state % grid.cells))
     size = grid.cell_size
     axes.add_patch(
@@ -83,15 +87,20 @@ def draw_traffic(
         image = draw_window(axes, observe, state, observation[channel], vmin=0, vmax=1, **options)
         options.pop("names", None)
         if bars:
-            bar = axes.figure.colorbar(image, ax=axes, label=UNITS[channel - 1], location="bottom", pad=0.03)
-            ticks = np.linspace(0, 1, 4)
-            bar.set_ticks(
-                ticks.tolist(), labels=[f"{float(f'{v:.2g}'):g}" for v in observe.in_units(channel, ticks)]
-            )
+            unit_bar(image, axes, observe, channel)
+
+
+def unit_bar(image: AxesImage, axes: Any, observe: Observer, channel: int, **options: Any) -> None:
+    """A colour bar under `axes` that reads a scaled channel in its real units."""
+    bar = np.ravel(axes)[0].figure.colorbar(
+        image, ax=axes, label=UNITS[channel - 1], location="bottom", pad=0.03, **options
+    )
+    ticks = np.linspace(0, 1, 4)
+    bar.set_ticks(ticks.tolist(), labels=[f"{float(f'{v:.2g}'):g}" for v in observe.in_units(channel, ticks)])
 
 
 def draw_signed(
-    panels: Sequence[Axes],
+    panels: Sequence[Axes] | np.ndarray,
     observe: Observer,
     state: int,
     maps: Any,
@@ -170,8 +179,8 @@ def _cells(
     )
 
 
-def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int) -> None:
-    """Streets, place names, and on named maps a scale bar and north arrow."""
+def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int, taken: Sequence[Any] = ()) -> None:
+    """Streets, place names clear of the `taken` spots, and on named maps a scale bar and north arrow."""
     west, east, south, north = box
     axes.imshow((city.streets / 255) ** 2, extent=_extent(city), cmap=_INK, vmin=0, vmax=1, alpha=ink)
     squeeze = np.cos(np.radians(south))
@@ -184,7 +193,9 @@ def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int) -> None:
     text: dict[str, Any] = {"fontsize": 7, "path_effects": _HALO, "parse_math": False}
     for name, lat, lon in city.places:
         spot = np.array([(lon - west) / (east - west), (lat - south) / (north - south)])
-        crowded = any((np.abs(spot - other) < (0.55, 0.035 if names > 5 else 0.1)).all() for other in named)
+        crowded = any(
+            (np.abs(spot - other) < (0.55, 0.035 if names > 5 else 0.1)).all() for other in [*named, *taken]
+        )
         if len(named) < names and ((spot > 0.04) & (spot < 0.96)).all() and not crowded:
             named.append(spot)
             axes.plot(lon, lat, "ko", markersize=2.5, path_effects=_HALO)

@@ -47,8 +47,9 @@ def deletion(lab: Lab) -> Result:
                     policy, observe, state, baseline=baseline, sampler=sampler
                 ).signed[action]
             for name, ranking in rankings.items():
-                options = {"channels": TRAFFIC_CHANNELS, "valid": valid, "baseline": baseline}
-                found = explain.deletion_insertion(policy, seen, ranking, action, **options)
+                found = explain.deletion_insertion(
+                    policy, seen, ranking, action, channels=TRAFFIC_CHANNELS, valid=valid, baseline=baseline
+                )
                 curves[f"{fill_name}.{name}"].append([found.deletion, found.insertion])
                 areas[f"{fill_name}.{name}.deletion"].append(found.areas[0])
                 areas[f"{fill_name}.{name}.insertion"].append(found.areas[1])
@@ -70,7 +71,9 @@ def stability(lab: Lab) -> Result:
         own = important_traffic(policy, observe, state, **options)
         for name, model in variants.items():
             other = important_traffic(model, observe, state, **options, seed=1)
-            pair = [each.signed[actions[index]] for each in (own, other)]
-            found[f"{setting}.{name}"].append(explain.agreement(*pair, own.clusters >= 0))
-            found[f"{setting}.{name}_unsigned"].append(explain.agreement(*np.abs(pair), own.clusters >= 0))
+            first, second = (each.signed[actions[index]] for each in (own, other))
+            found[f"{setting}.{name}"].append(explain.agreement(first, second, own.clusters >= 0))
+            found[f"{setting}.{name}_unsigned"].append(
+                explain.agreement(abs(first), abs(second), own.clusters >= 0)
+            )
     return Result(with_intervals("taxi.stable", found), seeds(lab), {"states": len(states), **SETTINGS})

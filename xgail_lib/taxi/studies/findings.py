@@ -132,7 +132,7 @@ def fifths(lab: Lab) -> Result:
     observe, states = Observer(city, lab.device), city.sample_states(lab.scaled(300, least=4))
     figures, found, runs = {}, defaultdict(list), []
     for fifth, group in fleet_fifths(city).items():
-        actions = sum(getattr(group, split).counts.sum(0) for split in SPLITS)
+        actions = np.sum([getattr(group, split).counts.sum(0) for split in SPLITS], 0)
         figures[f"taxi.fifths.{fifth}.minutes_a_pickup"] = actions.sum() / actions[PICKUP] * city.step / 60
         figures[f"taxi.fifths.{fifth}.stay_share"] = actions[STAY] / actions.sum()
         for (view, recipe), seed in product(VIEWS.items(), seeds(lab)):
@@ -140,9 +140,8 @@ def fifths(lab: Lab) -> Result:
             for name, pull in zip(TRAFFIC, pulls(runs[-1].policy, observe, states).mean(0), strict=True):
                 found[f"{fifth}.{view}.{name}"].append(pull)
     for view, name in product(VIEWS, TRAFFIC):
-        found[f"difference.{view}.{name}"] = np.subtract(
-            *(found[f"{fifth}.{view}.{name}"] for fifth in FIFTHS)
-        )
+        top, bottom = (found[f"{fifth}.{view}.{name}"] for fifth in FIFTHS)
+        found[f"difference.{view}.{name}"] = np.subtract(top, bottom).tolist()
     settings = {"states": len(states), "steps": SMALLER_STEPS}
     return Result(figures | with_intervals("taxi.fifths", found), seeds(lab), settings, **cost(runs))
 
@@ -169,6 +168,6 @@ def shenzhen(lab: Lab) -> Result:
         for baseline in (action_frequencies, cell_table, cell_time_table):
             found[baseline.__name__].append(nll(baseline(city)(states), counts))
         found["decisions"].append(city.summary["decisions"])
-    found["gain"] = np.subtract(found["action_frequencies"], found["policy"])
-    found["gain_over_table"] = np.subtract(found["cell_time_table"], found["policy"])
+    found["gain"] = np.subtract(found["action_frequencies"], found["policy"]).tolist()
+    found["gain_over_table"] = np.subtract(found["cell_time_table"], found["policy"]).tolist()
     return Result(with_intervals("taxi.shenzhen", found), 0, {"steps": 1000}, **cost(runs))

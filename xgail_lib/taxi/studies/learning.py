@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
+import torch
 
 from xgail_lib.results import Lab, Result, with_interval
 from xgail_lib.taxi import san_francisco
@@ -22,6 +23,7 @@ from xgail_lib.taxi.grid import STAY
 from xgail_lib.taxi.observations import Observer
 from xgail_lib.taxi.strategy import PRESETS, Recipe, load_strategy
 from xgail_lib.taxi.studies.runs import cost, seeds, trained
+from xgail_lib.taxi.training import train
 
 SHIPPED = ("default", "rollouts", "cloning")
 # Eq. 4 with an ordinary discriminator. It collapses at the default rate, so it gets a gentler one.
@@ -60,7 +62,8 @@ def training(lab: Lab) -> Result:
     city = load_city()
     observe, (states, counts) = Observer(city, lab.device), city.test
     floor, table = (nll(baseline(city)(states), counts) for baseline in (action_frequencies, cell_time_table))
-    figures, curves, runs = {}, {}, []
+    figures: dict[str, float] = {}
+    curves, runs = {}, []
     for name, recipe in (PRESETS | {"plain": PLAIN}).items():
         chosen = seeds(lab) if name in SHIPPED else [0]
         strategies = [trained(lab, city, replace(recipe, seed=seed)) for seed in chosen]
@@ -71,7 +74,6 @@ def training(lab: Lab) -> Result:
             figures |= with_interval(f"taxi.seeds.{name}.gap_closed", gaps)
         else:
             figures |= {f"taxi.{name}.nll": scores[0], f"taxi.{name}.gap_closed": gaps[0]}
-        figures[f"taxi.{name}.training_minutes"] = strategies[0].log["seconds"] / 60
         curves[name] = strategies[0].log
         runs += strategies
     recipes = {name: asdict(recipe) for name, recipe in (PRESETS | {"plain": PLAIN}).items()}
@@ -103,7 +105,8 @@ def fit(lab: Lab) -> Result:
 def driving(lab: Lab) -> Result:
     """How far each predictor's own searches land from the test days' visits and episode lengths."""
     city, episodes = load_city(), lab.scaled(20_000, least=50)
-    figures, details = {}, {}
+    figures: dict[str, float] = {}
+    details = {}
     for name, predictor in predictors(city, lab.device).items():
         drives = [roll_out(predictor, city, episodes, seed) for seed in seeds(lab)]
         errors = [rollout_errors(*drive, city) for drive in drives]
@@ -113,3 +116,15 @@ def driving(lab: Lab) -> Result:
             visits, lengths = (np.sum(part, 0) for part in zip(*drives, strict=True))
             details[name] = {"visits": visits, "lengths": lengths}
     return Result(figures, seeds(lab), {"episodes": episodes}, details)
+
+
+def training_time(lab: Lab) -> Result:
+    """The default recipe from scratch on a processor with two threads, whatever the lab's device."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        log = train(load_city(), Recipe(steps=lab.scaled(Recipe.steps)), device="cpu").log
+    finally:
+        torch.set_num_threads(threads)
+    figures = {"taxi.default.cpu_minutes": log["seconds"] / 60}
+    return Result(figures, 0, {"validation_nll": min(log["validation_nll"])}, hardware=log["hardware"])

@@ -19,20 +19,18 @@ RIVALS = 4  # other regions tried in each channel: those that do most harm alone
 
 
 def noise(lab: Lab) -> Result:
-    """Each estimator's error at 3,000 masks, relative to the spread of a 100,000-mask map."""
+    """Each estimator's error at 3,000 masks against 60,000, once both maps are centred and scaled alike."""
     observe, policy, states, actions = sample(lab)
     found, count = defaultdict(list), lab.scaled(20, least=2)
     for state, action in zip(states[:count], actions, strict=False):
-        many = {"estimator": "controlled", "n_masks": lab.scaled(100_000, least=500), "seed": 1}
+        many = {"estimator": "controlled", "n_masks": lab.scaled(60_000, least=500), "seed": 1}
         exact = important_traffic(policy, observe, state, **AS_PUBLISHED | many)
         masked = exact.clusters >= 0
         for estimator in ("eq11", "controlled"):
             rough = important_traffic(policy, observe, state, **AS_PUBLISHED | {"estimator": estimator})
             error = (rough.importance - exact.importance)[action][masked]
             margin = 1.96 * np.hypot(rough.stderr, exact.stderr)[action][masked]
-            found[f"{estimator}.error"].append(
-                np.sqrt(np.mean(error**2)) / exact.importance[action][masked].std()
-            )
+            found[f"{estimator}.error"].append(error.std() / exact.importance[action][masked].std())
             found[f"{estimator}.coverage"].append(np.mean(np.abs(error) <= margin))
         found["largest_cluster"].append((exact.clusters == 0).sum())
     return Result(with_intervals("taxi.rise", found), [0, 1], {"states": count})
@@ -73,7 +71,7 @@ def covering(lab: Lab) -> Result:
         "ideal": ideal_traffic(policy, observe, states, actions).observation,
         "real": observe(states),
     }
-    figures = {}
+    figures: dict[str, float] = {}
     for kind, batch in observations.items():
         drops = np.stack(
             [
@@ -110,7 +108,9 @@ def samplers(lab: Lab) -> Result:
             detail = [(values - (np.bincount(regions, values) / sizes)[regions]).round(7) for values in maps]
             found[f"{sampler}.repeats"].append(np.corrcoef(*maps)[0, 1])
             found[f"{sampler}.regional"].append(1 - detail[0].var() / maps[0].var())
-            found[f"{sampler}.detail_repeats"].append(explain.agreement(*detail, sizes[regions] > 1))
+            found[f"{sampler}.detail_repeats"].append(
+                explain.agreement(detail[0], detail[1], sizes[regions] > 1)
+            )
     del found["solid.detail_repeats"]  # its maps are flat within a region
     return Result(with_intervals("taxi.samplers", found), [0, 1], {"states": len(states), **AS_PUBLISHED})
 
@@ -120,7 +120,8 @@ def stories(lab: Lab) -> Result:
     observe, policy, states, actions = sample(lab)
     ideal = ideal_traffic(policy, observe, states, actions).observation
     added, side = ideal - observe.mean(states).cpu().numpy(), sectors()[actions] & observe.valid(states)
-    figures, alike, ahead = {}, [], []
+    figures: dict[str, float] = {}
+    alike, ahead = [], []
     for channel, name in zip(TRAFFIC_CHANNELS, TRAFFIC, strict=True):
         figures |= with_interval(f"taxi.story.{name}_raised", (added[:, channel] * side).sum((1, 2)) > 0)
     for state, action, seen in zip(states, actions, ideal, strict=True):

@@ -4,8 +4,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from xgail_lib import explain
+from xgail_lib.explain.models import as_array
 from xgail_lib.results import Lab, Result, with_interval, with_intervals
 from xgail_lib.taxi.evaluation import predict
 from xgail_lib.taxi.explaining import ideal_traffic
@@ -68,29 +70,34 @@ def convergence(lab: Lab) -> Result:
 
 
 def trade_off(lab: Lab) -> Result:
-    """Fig. 7b: output against realness as the weight grows, and the methods compared at equal realness."""
+    """Fig. 7b: output against realness as the weight grows."""
     observe, policy, states, actions = sample(lab)
-    sweeps = {}
+    figures: dict[str, float] = {}
+    curves = {}
     for name in ("spatial", "l1", "l2"):
         options = METHODS[name] | {"weight": np.tile(WEIGHTS, len(states))}
-        ideal = ideal_traffic(
-            policy, observe, states.repeat(len(WEIGHTS)), actions.repeat(len(WEIGHTS)), **options
-        )
-        sweeps[name] = np.stack([ideal.output, ideal.realness]).reshape(2, len(states), -1)
-
-    figures = {}
-    for name, (output, realness) in sweeps.items():
-        figures |= with_interval(f"taxi.am.{name}.output_at_100", output[:, -1])
-        figures |= with_interval(f"taxi.am.{name}.realness_at_100", realness[:, -1])
-        if name != "spatial":
-            # The baseline's most real answer, against SpatialAM's best that is at least as real.
-            own_output, own_realness = sweeps["spatial"]
-            rival = output[range(len(states)), realness.argmax(1)]
-            own = np.where(own_realness >= realness.max(1, keepdims=True), own_output, 0).max(1)
-            figures |= with_interval(f"taxi.am.lead_over_{name}", own - rival)
-            figures |= with_interval(f"taxi.am.{name}.best_realness", realness.max(1))
-    curves = {name: sweep.mean(1) for name, sweep in sweeps.items()}
+        ideal = ideal_traffic(policy, observe, *np.repeat([states, actions], len(WEIGHTS), 1), **options)
+        output, realness = sweep = np.stack([ideal.output, ideal.realness]).reshape(2, len(states), -1)
+        measures = {"output_at_100": output[:, -1], "realness_at_100": realness[:, -1]}
+        figures |= with_intervals(f"taxi.am.{name}", measures | {"best_realness": realness.max(1)})
+        curves[name] = sweep.mean(1)
     return Result(figures, 0, {"states": len(states), "weights": WEIGHTS}, curves)
+
+
+def equal_realness(lab: Lab) -> Result:
+    """Outputs once each method's answer is drawn straight toward the mean until it is as real as SpatialAM's.
+
+    No weight makes L1 or L2 that real, since they pull toward an empty map.
+    """
+    observe, policy, states, actions = sample(lab)
+    mean, ours = as_array(observe.mean(states)), ideal_traffic(policy, observe, states, actions)
+    outputs = {"spatial": ours.output}
+    for name in ("plain", "l1", "l2"):
+        rival = ideal_traffic(policy, observe, states, actions, **METHODS[name])
+        share = np.sqrt(ours.realness / rival.realness)[:, None, None, None]
+        drawn_in = torch.as_tensor(mean + share * (rival.observation - mean), device=observe.device)
+        outputs[name] = as_array(policy(drawn_in))[range(len(states)), actions]
+    return Result(with_intervals("taxi.am.equally_real", outputs), 0, {"states": len(states)})
 
 
 def best_real_states(policy: Policy, observe: Observer, state: int) -> tuple[np.ndarray, np.ndarray]:

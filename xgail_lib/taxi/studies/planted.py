@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -17,6 +18,7 @@ from xgail_lib.taxi.explaining import AS_PUBLISHED, RECOMMENDED, ideal_traffic, 
 from xgail_lib.taxi.grid import DIRECTIONS
 from xgail_lib.taxi.interventions import pulls, sectors
 from xgail_lib.taxi.observations import SHAPE, TRAFFIC, TRAFFIC_CHANNELS, WINDOW, Observer
+from xgail_lib.taxi.sentences import given_a_move
 from xgail_lib.taxi.simulate import SimulatedCity
 from xgail_lib.taxi.strategy import Recipe
 from xgail_lib.taxi.studies.runs import FILLS, STATES, cost, seeds, trained
@@ -117,14 +119,14 @@ def tuning(lab: Lab) -> Result:
 
 def planted_models(lab: Lab) -> Result:
     """How well each setting ranks the causal cells, on test states."""
-    observe, count = Observer(load_city()), lab.scaled(STATES, least=2)
+    observe, count = Observer(load_city()), lab.scaled(STATES, least=4)
     found = defaultdict(list)
     for kind in ("aligned", "unaligned"):
         for case, (name, options) in product(
             plant(observe, count, kind == "aligned", "test"), LADDER.items()
         ):
             scores = ranking(case, observe, options, signed=name not in UNSIGNED)
-            for group in (kind, "all"):
+            for group in (kind, "all", "rising" if case.sign > 0 else "falling"):
                 found[f"{name}.{group}"].append(_auroc(case, scores))
             top = np.argsort(-np.nan_to_num(scores, nan=-np.inf), axis=None)[: case.causal.sum()]
             found[f"{name}.precision"].append(case.causal.flat[top].mean())
@@ -170,8 +172,11 @@ def simulated_drivers(lab: Lab) -> Result:
         added = (
             ideal_traffic(policy, observe, states, actions).observation - observe.mean(states).cpu().numpy()
         )
-        readings["recommended"].append(leanings(policy, observe, states))
-        readings["published"].append(leanings(policy, observe, states, **AS_PUBLISHED))
+        # The rule is about where a moving taxi goes. Whether it moves at all is up to jams and passengers.
+        headings = partial(_headings, policy)
+        readings["recommended"].append(leanings(headings, observe, states))
+        readings["published"].append(leanings(headings, observe, states, **AS_PUBLISHED))
+        readings["all_actions"].append(leanings(policy, observe, states))
         readings["spatial_am"].append((added[:, 1:] * sectors()[actions, None]).sum((2, 3)).mean(0))
         readings["intervention"].append(pulls(policy, observe, states).mean(0))
     figures: dict[str, float] = {
@@ -181,6 +186,10 @@ def simulated_drivers(lab: Lab) -> Result:
     figures["taxi.planted_seeds_recovered"] = figures["taxi.simulated.recommended.seeds_recovered"]
     settings = {"likes": world.likes, "taxis": world.taxis, "steps": 1500, "states": len(states)}
     return Result(figures, seeds(lab), settings, dict(readings), **cost(runs))
+
+
+def _headings(policy: Model, observations: torch.Tensor) -> torch.Tensor:
+    return given_a_move(policy(observations))
 
 
 def _rectangle(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
