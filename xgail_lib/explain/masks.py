@@ -27,7 +27,7 @@ class ClusterMasks:
         """Masks (count, C * H * W), and the trend (count, clusters) behind them, 1 for kept."""
         device, entries = self.clusters.device, len(self.clusters)
         trend = torch.as_tensor(self._trends.random((count, self.count)) >= self.cover, device=device).float()
-        masks = trend.gather(1, self.clusters.expand(count, -1))
+        masks = trend.index_select(1, self.clusters)
         if self.alpha:
             # 1 - alpha u is distributed as (1 - alpha) + alpha u, so one line serves both cases of eq. 9.
             # Raw bytes give u in 256 levels, several times faster than drawing floats.
@@ -44,17 +44,31 @@ class SmoothMasks:
 
     def __init__(self, like: Tensor, cover: float, seed: int, coarse: int = 7) -> None:
         self.channels, self.cover, self.coarse, self.mean = len(like), cover, coarse, 1 - cover
-        self._down, self._across = (self._enlargements(side).to(like.device) for side in like.shape[1:])
+        down, across = (self._enlargements(side).to(like.device) for side in like.shape[1:])
+        self._shifts = len(down), len(across)
+        # A coarse row is one of few patterns, so each is enlarged across, at every offset, just once.
+        self._bits = 2 ** torch.arange(coarse, device=like.device)
+        patterns = torch.arange(2**coarse, device=like.device)[:, None] & self._bits > 0
+        self._wide_rows = (patterns.float() @ across.mT).flatten(0, 1)
+        # Each row of a mask then blends two of those.
+        self._blend, self._sources = (part.flatten(1) for part in down.topk(2))
         self._grids, self._offsets = np.random.default_rng([seed, 1]).spawn(2)  # apart from ClusterMasks'
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Masks (count, C * H * W), and no trend, as they have no clusters."""
-        device = self._down.device
-        kept = self._grids.random((count, self.channels, self.coarse, self.coarse)) >= self.cover
-        offsets = self._offsets.random((count, self.channels, 2)) * (len(self._down), len(self._across))
-        row, column = torch.as_tensor(offsets, device=device).long().unbind(-1)
-        masks = self._down[row] @ torch.as_tensor(kept, device=device).float() @ self._across[column].mT
-        return masks.flatten(1), masks.new_zeros(count, 0)
+        device, grids = self._bits.device, count * self.channels
+        kept = self._grids.random((grids, self.coarse, self.coarse)) >= self.cover
+        offsets = self._offsets.random((grids, 2)) * self._shifts
+        row, column = torch.as_tensor(offsets, device=device).long().T
+        pattern = (torch.as_tensor(kept, device=device).float() @ self._bits.float()).long()
+        sources = pattern.add_(column[:, None] << self.coarse).gather(1, self._sources.index_select(0, row))
+        masks = torch.nn.functional.embedding_bag(
+            sources.view(-1, 2),
+            self._wide_rows,
+            per_sample_weights=self._blend.index_select(0, row).view(-1, 2),
+            mode="sum",
+        ).view(count, -1)
+        return masks, masks.new_zeros(count, 0)
 
     def _enlargements(self, side: int) -> Tensor:
         """(offsets, side, coarse): linear interpolation followed by each possible crop."""

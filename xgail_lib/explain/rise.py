@@ -11,7 +11,7 @@ from torch import Tensor
 from xgail_lib.errors import InputError
 from xgail_lib.explain.hotspots import segment
 from xgail_lib.explain.masks import ClusterMasks, SmoothMasks
-from xgail_lib.explain.models import Model, Probe, changeable, evaluating, fill_values
+from xgail_lib.explain.models import Model, Probe, changeable, evaluating, fill_values, finite
 
 SAMPLERS = ("rise", "pixel", "solid", "spatial", "mixed")
 PILOT_MASKS = 64
@@ -97,10 +97,13 @@ class _MaskedModel:
 
     def __init__(self, probe: Probe, seen: Tensor, fill: Tensor, batch_size: int | None) -> None:
         self._probe, self._fill, self._difference = probe, fill, seen - fill
-        self._batch_size = batch_size or probe.batch_size(seen.numel())
+        self.device = seen.device
+        # No gradients are kept, so batches can be larger, which spreads the cost of drawing each one.
+        self._batch_size = batch_size or probe.batch_size(seen.numel() // 3)
 
     def __call__(self, masks: Tensor) -> Tensor:
-        return self._probe(torch.addcmul(self._fill, masks.view(-1, *self._fill.shape), self._difference))
+        masked = torch.addcmul(self._fill, masks.view(-1, *self._fill.shape), self._difference)
+        return self._probe.unchecked(masked)
 
     def batches(self, count: int) -> Iterator[range]:
         return (range(count)[start : start + self._batch_size] for start in range(0, count, self._batch_size))
@@ -124,13 +127,15 @@ def estimate(
 
     Returns estimates and standard errors (outputs, entries + 1); the last column is the mean output.
     """
-    total = squares = torch.zeros((), dtype=torch.float64)
+    total = squares = unmasked = torch.zeros((), device=run.device)
     for batch in run.batches(n_masks):
         m, trend = masks.draw(len(batch))
         error = (run(m) - guess.outputs(trend)).T
-        m = torch.nn.functional.pad(m, (0, 1), value=masks.mean)
-        total = total + (error @ m).double()
-        squares = squares + (error.square() @ m.square_()).double()
+        total = torch.addmm(total, error, m)
+        squares = torch.addmm(squares, error.square(), m.square_())
+        unmasked = unmasked + torch.stack([error, error.square()]).sum(2)
+    total = torch.column_stack([finite(total), unmasked[0] * masks.mean]).double()
+    squares = torch.column_stack([squares, unmasked[1] * masks.mean**2]).double()
     variance = (squares - total**2 / n_masks).clamp(min=0) / (n_masks - 1)
     return guess.importance + total / n_masks / masks.mean, (variance / n_masks).sqrt() / masks.mean
 
