@@ -6,7 +6,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 
 from xgail_lib.taxi.assessment import Finding, Fit, Spot
 from xgail_lib.taxi.city import City
@@ -16,14 +15,6 @@ from xgail_lib.taxi.sentences import Sentence
 from xgail_lib.taxi.strategy import Strategy
 from xgail_lib.viz import maps
 from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH, YELLOW
-
-_OUTLINE = {
-    "color": YELLOW,
-    "linewidth": 1.5,
-    "capstyle": "projecting",
-    "path_effects": [withStroke(linewidth=2.3, foreground="k")],
-    "zorder": 5,
-}
 
 
 def overview(city: City, numbered: list[int]) -> Figure:
@@ -103,7 +94,9 @@ def draw_reasons(panels: np.ndarray, observe: Observer, state: int, sentence: Se
     maps.draw_signed(panels, observe, state, 100 * sentence.importance[1:], label)
     for clause in sentence.clauses:
         axes = panels[TRAFFIC_CHANNELS.index(clause.subject.channel)]
-        maps.draw_clusters(axes, observe.city, state, clause.subject.cells - 1, least=1, **_OUTLINE)
+        for colour, width in (("k", 2.4), (YELLOW, 1.3)):
+            pen = {"color": colour, "linewidth": width, "capstyle": "projecting"}
+            maps.draw_clusters(axes, observe.city, state, clause.subject.cells - 1, least=1, **pen)
 
 
 def findings(tested: list[Finding]) -> Figure:
