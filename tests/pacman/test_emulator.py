@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import gymnasium
@@ -42,3 +43,16 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ale_py", None)
     with pytest.raises(InputError, match=r"xgail-lib\[pacman\]"):
         Game(0)
+
+
+@pytest.mark.slow
+def test_the_game_runs_without_gymnasium():
+    script = "import sys; sys.modules['gymnasium'] = None; from xgail_lib import pacman"
+    script += "; print(len(pacman.Game(0).ram))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "128\n"
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, None])
+def test_an_impossible_seed_is_refused(seed):
+    with pytest.raises(InputError, match="whole number"):
+        Game(seed)

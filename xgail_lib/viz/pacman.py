@@ -96,6 +96,7 @@ def saliency_key(axes: Any) -> None:
 
 def write_under(axes: Axes, *paragraphs: str, width: int = 44) -> None:
     text = "\n".join(textwrap.fill(paragraph, width) for paragraph in paragraphs)
+    axes.set_anchor("N")  # or spare height goes above the picture, and long text falls off the figure
     axes.set_xlabel(text, loc="left", multialignment="left", fontsize=8.5, parse_math=False)
 
 

@@ -89,7 +89,7 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             *((3, 2), (5, 4), (7, 6)),
         ),
         wins(
-            "Attention helps, on the same three inputs (by more than the luck of the test games)",
+            "Attention helps, on the same three inputs (taken as: by any margin beyond the test games' luck)",
             "0.501 against 0.166",
             (7, 1),
         ),
@@ -140,6 +140,7 @@ def _about_truth(figures: Mapping[str, float]) -> list[Claim]:
         tolerates(
             "It bears a recogniser that misses half of the objects better than the rules", "half_missing"
         ),
+        tolerates("It bears the loss of every object's saliency better than the rules", "all_missing"),
         Claim(
             "It explains frames that the rules skip (taken as: mostly the right move, and nothing invented)",
             "section 5.3",

@@ -55,7 +55,11 @@ def _bleu_table(group: str, model: str, headline: str, contests: Sequence[tuple[
     written = load_sentences(group)[0]
     references = {split: sentences.pop(RULES) for split, sentences in written.items()}
     table = {
-        name: {split: bleu(written[split][name], references[split]) for split in written}
+        name: {
+            split: bleu(written[split][name], references[split])
+            for split in written
+            if name in written[split]
+        }
         for name in written["test"]
     }
     figures = {headline: table[model]["test"][3], f"{headline}_train": table[model]["train"][3]}

@@ -1,0 +1,367 @@
+# %% [markdown]
+# # From rules to sentences
+#
+# A saliency map lights up a dozen objects and leaves you to guess the story. Can we have the story itself, in
+# one sentence? And how would we know that it was true? This chapter builds the paper's rule-based explainer,
+# then one that checks each reason before it speaks, and sets them against each other.
+
+# %% tags=["parameters"]
+profile = "quick"
+device = "auto"
+budget = 1.0
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+
+from xgail_lib import pacman
+from xgail_lib.exercises import check
+from xgail_lib.pacman import Move, rules, verified
+from xgail_lib.pacman.scene import Box, GameObject, Scene
+from xgail_lib.pacman.studies import agents, frames, sentences
+from xgail_lib.viz import style
+from xgail_lib.viz.chapter import Chapter
+from xgail_lib.viz.pacman import draw_game, draw_saliency, draw_shares, stills, write_under
+
+chapter = Chapter(profile, device, budget)
+
+agent, episode = pacman.load_agent(), agents.shipped_episodes("test")[1].until(3600)
+moments = stills(episode, frames.busiest(episode.rams(), 3))
+figure, grid = plt.subplots(2, 3, figsize=(8, 7.2))
+for (above, below), still in zip(grid.T, moments, strict=True):
+    scene = pacman.read_scene(still.ram)
+    ruled, checked = pacman.explain_by_rules(agent, still.ram), pacman.describe(agent, still.ram)
+    draw_saliency(above, still, pacman.object_saliency(agent.probe(still.ram), scene.others))
+    above.add_patch(plt.Circle(scene.pacman.centre, rules.RADIUS, fill=False, linestyle=":"))
+    write_under(above, ruled.text if ruled else "(The rules skip this frame.)", width=39)
+    draw_game(below, still, agent.act(still.ram), checked.objects if checked else ())
+    write_under(below, checked.text if checked else "(Nothing can be verified.)", width=39)
+grid[0, 0].set_ylabel("the paper's rules")
+grid[1, 0].set_ylabel("verified")
+chapter.show(
+    figure,
+    "**The same three junctions, explained twice.** The rules read the saliency inside the dotted circle. "
+    "The verified explainer names the objects in white frames, without which half the lead is lost.",
+    alt="Three saliency maps and three game screens, each with a sentence beneath it.",
+)
+
+# %% [markdown]
+# **You will learn** the paper's five steps from saliency to a sentence, how to make a reason prove itself,
+# and three tests that any explanation in words should face.
+#
+# **You need** saliency and the *lead* of a move, from {doc}`08_object_saliency`.
+#
+# **It takes** about 45 minutes to study. The page runs in under a minute, and in about two with every
+# study redone.
+#
+# ## The paper's rules
+#
+# **I. Unify the signs.** Flip the saliency $w_o$ of all food, so that for every object more means "matters
+# more, in the way that we expect":
+#
+# $$
+# u_o = \begin{cases} +w_o & \text{if } o \text{ is a ghost,} \\ -w_o & \text{otherwise.} \end{cases}
+# $$ (pacman-unified)
+#
+# **II. Attend.** Ignore whatever lies outside a circle round Pac-Man. Ours has a radius of
+# {glue:text}`pacman.attention_radius` pixels.
+#
+# **III. Choose.** Keep the ghosts, edible ghosts, fruit and pellets with the highest positive $u_o$. Add
+# the best dot, if it outweighs the lightest of them. Name at most four objects in all.
+
+# %% tags=["hide-input"]
+chapter.quote({"pacman.attention_radius": rules.RADIUS})
+chapter.source(rules.choose_objects)
+
+# %% [markdown]
+# **IV. Classify.** Moving toward food or away from a ghost is what we expect of her: *class 1*. The
+# opposite is *class 2*. Class 1 objects are given as the reason, and class 2 objects as a side effect. With
+# no class 1 object the frame is "unexplainable", and is skipped.
+#
+# **V. Speak.** Say the move first. Then name the objects in the order ghost, edible ghost, fruit, pellet,
+# dot, each with its direction from her.
+
+# %% tags=["hide-input"]
+chapter.source(rules.apply_rules)
+
+# %% [markdown]
+# Let us stage a scene and work out its sentence by hand. She moves right. The fruit is too far away, and
+# the pellet has the wrong sign. That leaves the ghost and the edible ghost, and the dot, which outweighs
+# the edible ghost. She is moving away from that edible ghost, so it is of class 2.
+
+# %%
+cast = [  # kind, dx, dy (downward), saliency
+    ("ghost", -16, 0, +0.9),
+    ("edible ghost", -16, -12, -0.1),
+    ("cherry", 70, 0, -2.0),
+    ("pellet", 0, 24, +0.4),
+    ("dot", 8, 0, -0.2),
+]
+her = GameObject("pacman", Box(80, 80, 0, 0), slot=0)
+objects = tuple(
+    GameObject(kind, Box(80 + dx, 80 + dy, 0, 0), i) for i, (kind, dx, dy, _) in enumerate(cast, 1)
+)
+staged = Scene((her, *objects), her, Move.RIGHT, tuple(Move), maze=0, playing=True)
+weights = pacman.Saliency(objects, np.array([row[3] for row in cast]), Move.RIGHT)
+
+explanation = pacman.apply_rules(staged, weights)
+chapter.say(f"> {explanation.text}")
+
+# %% [markdown]
+# An explanation is a structure first and text second, and the text parses back to the structure. In the last
+# chapter, that will let us mark a network's sentences for what they say.
+
+# %%
+print(*explanation.mentions, sep="\n")
+print("parses back:", pacman.parse(explanation.text) == explanation)
+
+# %% [markdown]
+# ### How often do the rules speak?
+#
+# The paper reports that its rules explain under a quarter of the frames, and gives that as its motive for
+# learning an explainer. It does not give the size of its attention area, so we try several.
+
+# %% tags=["hide-input"]
+curve = chapter.recompute(sentences.rule_coverage).details
+figure, axes = plt.subplots(figsize=(8, 2.4))
+axes.plot(curve["radii"], curve["coverage"], "o-")
+axes.axhline(0.25, color=style.VERMILION, linestyle="--")
+axes.text(80, 0.17, "the paper: under a quarter", color=style.VERMILION, ha="right")
+axes.set(xlabel="radius of the attention area (pixels)", ylabel="frames explained", ylim=(0, 1))
+axes.yaxis.set_major_formatter("{x:.0%}")
+chapter.show(
+    figure,
+    "**Our agent is far easier to explain by rule than the paper's was**, even with a tiny attention area.",
+    alt="Coverage rises with the radius, and stays above a line at one quarter.",
+)
+
+# %% [markdown]
+# At our radius they explain {glue:text}`pacman.rule_coverage:.0%` of the frames in play. The low coverage
+# is thus no property of the rules alone. A weaker agent, a recogniser that misses objects, or counting the
+# game's pauses would each lower it.
+#
+# ## A reason that has to prove itself
+#
+# Look again at step IV. The words "to eat" are chosen because the dot lies ahead of her, and not because it
+# had anything to do with the choice. The rules can tell a plausible story about any move.
+#
+# Our explainer, `pacman.describe`, names a group of objects $G$ only if removing it takes away at least
+# half of the lead {eq}`pacman-lead` that the chosen move has over the best other legal move:
+#
+# $$
+# L(s_G) \le \tfrac12 L(s).
+# $$ (pacman-verified)
+#
+# A group is one kind of object in one direction, or a single member of such a group. Groups matter because
+# each dot in a row has a spare behind it. If none of the eight directions will do, it tries whole sides
+# ("the dots further left"). It says "toward" or "away from" only where the shortest way through the maze
+# bears that out, and otherwise just "because of".
+
+# %% tags=["hide-input"]
+chapter.source(verified.verified_reasons)
+
+# %% [markdown]
+# For a known answer, we plant a reason. This agent is frightened of ghosts whichever way it goes, but what
+# makes it go left is the pellet in the top left corner, and nothing else.
+
+
+# %%
+class Planted(pacman.Agent):
+    def q_values(self, ram):
+        q = np.full((*np.shape(ram)[:-1], 9), -np.inf)
+        for row, frame in zip(q.reshape(-1, 9), np.reshape(ram, (-1, 128)), strict=True):
+            seen = pacman.read_scene(frame).objects
+            row[[Move.LEFT, Move.RIGHT]] = -5 * sum(item.kind == "ghost" for item in seen)
+            row[Move.LEFT] += sum(item.kind == "pellet" and max(item.centre) < 80 for item in seen)
+        return q
+
+
+first_move = episode.until(68).rams()[-1]
+print("rules:   ", pacman.explain_by_rules(Planted("distances"), first_move).text)
+print("verified:", pacman.describe(Planted("distances"), first_move).text)
+
+# %% [markdown]
+# The rules tell a fluent story about ghosts, and it is false. The verified explainer finds the pellet.
+#
+# The same test, against a rival of your choosing, answers "why not?". Here it is on the real agent, at the
+# first junction pictured above.
+
+# %%
+for move in Move:
+    answer = pacman.why_not(agent, moments[0].ram, move)
+    print(f"Why not {move.word}?", answer.text if answer else "(Nothing can be verified.)")
+
+# %% tags=["remove-input"]
+_ = chapter.stored(sentences.verified_coverage)
+
+# %% [markdown]
+# Over all {glue:text}`pacman.junction_frames:,` junction frames of the test games, `describe` gives a
+# verified reason in **{glue:text}`pacman.coverage:.1%`** (95% interval {glue:text}`pacman.coverage.low:.1%`
+# to {glue:text}`pacman.coverage.high:.1%`), or {glue:text}`pacman.coverage_narrow:.1%` without the whole
+# sides. It takes {glue:text}`pacman.describe_ms:.1f` ms on average. Over all frames in play, corridors
+# included, the share is {glue:text}`pacman.coverage_all_frames:.1%`. At {glue:text}`pacman.close_calls:.0%`
+# of junctions the lead is under a fifteenth of a dot, and it says that the call is close. Where she can
+# only go on or turn back, and no object is the reason, it says that. Otherwise it stays silent.
+#
+# ## Try to prove them wrong
+#
+# ### Does the move depend on what was named?
+#
+# Remove the named objects, and see whether the agent changes its move. As controls, remove the same number
+# of the nearest objects, or of random ones. **This test favours the verified explainer**, which picks its
+# objects by nearly the same experiment. It also names more of them:
+# {glue:text}`pacman.flips.verified.objects:.1f` on average, against
+# {glue:text}`pacman.flips.rules.objects:.1f`. So compare each with its own controls.
+#
+# ### Does it come true?
+#
+# The second test favours neither, since it never consults the network. If a sentence says that she is going
+# for some food, does she eat any of it within two seconds? If it says that she is getting away from a
+# ghost, is she further from it half a second later? The controls are as many objects of the same kind.
+
+# %% tags=["hide-input"]
+tested = chapter.stored(sentences.flips).figures | chapter.stored(sentences.consequences).figures
+figure, row = plt.subplots(1, 3, sharey=True, figsize=(8, 3))
+titles = {"flips": "The move changes without it", "eats": "She eats it", "escapes": "The ghost falls behind"}
+for axes, (test, title) in zip(row, titles.items(), strict=True):
+    explainers = {"rules": "rules", "verified": "verified"}
+    objects_tried = {"named": "named objects", "nearest": "nearest objects", "random": "random objects"}
+    draw_shares(axes, tested, f"pacman.{test}.{{group}}.{{series}}", explainers, objects_tried)
+    axes.set_title(title)
+figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+chapter.show(
+    figure,
+    "**Both explainers name things that matter more than chance, and each wins one test.** Whiskers are 95% "
+    "intervals over stretches of play.",
+    alt="Three bar charts that compare named, nearest and random objects for the two explainers.",
+)
+
+# %% [markdown]
+# Without what the verified sentence names, the move changes {glue:text}`pacman.flips.verified.named:.0%` of
+# the time, against {glue:text}`pacman.flips.verified.nearest:.0%` for as many nearest objects. The rules'
+# objects also beat their control, {glue:text}`pacman.flips.rules.named:.0%` to
+# {glue:text}`pacman.flips.rules.nearest:.0%`, but in most frames she would have made the same move without
+# all of them.
+#
+# The second test goes the other way. She eats what the rules name {glue:text}`pacman.eats.rules.named:.0%`
+# of the time, and what the verified sentence names {glue:text}`pacman.eats.verified.named:.0%`, which is no
+# better than its nearest objects ({glue:text}`pacman.eats.verified.nearest:.0%`). The rules name what is a
+# few steps ahead of her. A verified reason may be across the maze, and she may not get there in two
+# seconds, or at all. On ghosts neither explainer does clearly better than its controls. **A sentence can be
+# a good forecast without being the cause, and the reverse.**
+#
+# ### Is it about the agent at all?
+#
+# An explanation of a network should change when the network does, and fall apart when its weights are
+# random. We show the same junctions to the channel agent, and to five untrained networks.
+
+# %% tags=["hide-input"]
+others = chapter.stored(sentences.other_agents).figures
+networks = {"itself": "distance agent", "channels": "channel agent", "untrained": "random weights"}
+tests = [(test, name) for test in ("same_sentence", "confident") for name in ("rules", "verified")]
+chapter.table(
+    ["network", "same sentence: rules", "verified", "a reason and no caveat: rules", "verified"],
+    [
+        [label, *(f"{others[f'pacman.{test}.{name}.{key}']:.0%}" for test, name in tests)]
+        for key, label in networks.items()
+    ],
+)
+
+# %% [markdown]
+# Both change with the agent, and both lose the trained agent's sentences when the weights are random. But
+# the rules go on giving confident reasons for {glue:text}`pacman.confident.rules.untrained:.0%` of a random
+# network's moves, in the same fluent words. The verified explainer does so for
+# {glue:text}`pacman.confident.verified.untrained:.0%`. It has no test for nonsense: an untrained network
+# simply has almost no lead, and so it reports a close call.
+
+# %% [markdown]
+# ## Where we depart from the paper
+#
+# - **The attention area is a disc of 40 screen pixels.** The paper gives no size. Like the directions, it
+#   ignores walls and tunnels.
+# - **Four objects means four in all.** The paper's workflow could keep four special objects and a dot, but
+#   its rules allow four. A dot that passes the threshold displaces the lightest special object. With none,
+#   any positive weight passes.
+# - **"Approaching" means straight or diagonally ahead** of the move, among eight directions. The paper does
+#   not define it.
+# - **Our template is shorter.** The paper opens with a sentence that lists the objects that "have drawn
+#   attention", and then names them again. We leave it out, and say "the two ghosts" where a phrase would
+#   repeat.
+# - **The verified explainer is our addition.** It is verified against the network, by removal. A state
+#   without some ghost may be one that the agent rarely met, and a true reason for a choice need not be a
+#   good one.
+
+# %% [markdown]
+# ## Exercises
+#
+# ```{exercise} Derive: how many reasons can there be?
+# :label: pacman-two-reasons
+#
+# Suppose that the lead is a sum over disjoint groups, $L = \sum_G c_G > 0$. If no $c_G$ is negative, how
+# many groups can pass {eq}`pacman-verified`? Can it be none? What changes if some are negative?
+# ```
+#
+# ```{solution-start} pacman-two-reasons
+# :class: dropdown
+# ```
+#
+# A group passes if $c_G \ge L/2$, so at most two do, and two only when each carries exactly half. Three
+# equal groups give none: that is a move for many small reasons, and the explainer stays silent. With
+# negative terms, which are the attractions of the rival move, $L$ is a small difference of large sums and
+# many groups can pass. The closer the call, the cheaper a reason, which is why the sentence then says that
+# it is close.
+#
+# ```{solution-end}
+# ```
+#
+# ```{exercise} Code: audit a sentence
+# :label: pacman-audit
+#
+# Write `share_of_lead(probe, objects)`, the share of the lead that goes when some objects are removed
+# together. For the planted agent it should be 1 for the verified sentence and 0 for the rules' sentence.
+# ```
+#
+# ```{solution-start} pacman-audit
+# :class: dropdown
+# ```
+
+
+# %% tags=["solution"]
+def share_of_lead(probe, objects):
+    """A probe and a group of objects -> one number: 0 if the lead is as it was, 1 if it is all gone."""
+    q = probe([[], objects])
+    action = q[0].argmax()
+    lead, lead_without = q[:, action] - np.delete(q, action, axis=1).max(axis=1)
+    return 1 - lead_without / lead
+
+
+planted = Planted("distances")
+said = [explain(planted, first_move) for explain in (pacman.describe, pacman.explain_by_rules)]
+assert [share_of_lead(planted.probe(first_move), sentence.objects) for sentence in said] == [1, 0]
+
+# %% [markdown]
+# ```{solution-end}
+# ```
+
+# %% tags=["check"]
+check(share_of_lead)
+
+# %% [markdown]
+# ```{exercise} Interpret: true, but no prophecy
+# :label: pacman-prophecy
+#
+# "Name the nearest food" is a good way to predict what she will eat, and needs no network. Is it a good
+# explanation? What would you use it for, and what would it never reveal?
+# ```
+#
+# ```{solution-start} pacman-prophecy
+# :class: dropdown
+# ```
+#
+# It predicts well because she eats whatever lies on her way, whatever she is on her way *to*. That would
+# serve a team-mate who only needs to know where she will be. But it says the same of every agent, so it
+# could never reveal that this one is crossing the maze for a fruit, or has learned something foolish.
+# Prediction and cause are different tests, and an explainer should face both.
+#
+# ```{solution-end}
+# ```

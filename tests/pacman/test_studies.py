@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from xgail_lib.errors import InputError
+from xgail_lib.pacman import read_scene
+from xgail_lib.pacman.learned import load_explainer, pairs_at, sample_pairs, speak
+from xgail_lib.pacman.studies.agents import REPLAY_SEEDS, SCORING_SEEDS, shipped_episodes
+from xgail_lib.pacman.studies.claims import claims
+from xgail_lib.pacman.studies.frames import mean_over_play, share
+from xgail_lib.pacman.studies.learning import CENTRED, FULL_MODEL, load_sentences, nearest_neighbours
+from xgail_lib.pacman.studies.sentences import eats, escapes
+from xgail_lib.results import all_figures
+
+
+def test_no_seed_serves_two_purposes():
+    seeds = [*SCORING_SEEDS, *(episode.seed for split in REPLAY_SEEDS for episode in shipped_episodes(split))]
+    assert len(set(seeds)) == len(seeds) == 136
+    assert max(seeds) < 2**20
+
+
+def test_all_models_were_tested_on_the_same_moments_of_the_test_games():
+    (seven, facts), (centred, same_facts) = load_sentences("seven"), load_sentences("centred")
+    assert np.array_equal(facts["moments"], same_facts["moments"])
+    # They were labelled on different processors, whose rounding decides between two equally salient dots.
+    assert np.equal(seven["test"]["rules"], centred["test"]["rules"]).mean() > 0.995
+    assert set(facts["moments"][:, 0]) == set(REPLAY_SEEDS["test"])
+
+
+@pytest.mark.parametrize(
+    ("group", "name", "file"), [("seven", FULL_MODEL, "paper"), ("centred", CENTRED, CENTRED)]
+)
+def test_the_shipped_weights_write_the_shipped_sentences(agent, opening, group, name, file):
+    written, facts = load_sentences(group)
+    pairs = pairs_at(agent, opening, facts["moments"][:24, 1].tolist())
+    assert np.array_equal(pairs.rams, facts["rams"][:24])
+    same = np.equal(speak(load_explainer(file), pairs), written["test"][name][:24])
+    assert same.sum() >= 23  # another processor's rounding may tip a close choice
+
+
+def test_an_unknown_split_lists_the_known():
+    with pytest.raises(InputError, match="train, validation, test"):
+        shipped_episodes("dev")
+
+
+def test_a_paired_difference_keeps_its_sign():
+    found = mean_over_play("x", np.repeat(np.arange(20) % 2, 50) - 1.0)
+    assert found["x.low"] < found["x"] == -0.5 < found["x.high"] < 0
+
+
+def test_runs_of_like_outcomes_widen_an_interval():
+    in_runs = np.repeat(np.arange(20) % 2, 50)
+    wide, narrow = share("x", in_runs), share("x", np.random.default_rng(0).permutation(in_runs))
+    assert wide["x"] == pytest.approx(narrow["x"]) == 0.5
+    assert wide["x.high"] == pytest.approx(0.5 + 2.093 * 0.5 / np.sqrt(19), abs=1e-3)
+    assert narrow["x.high"] < 0.55
+
+
+def test_she_eats_the_dot_that_vanishes_next_and_not_a_far_one(rams):
+    scenes = [read_scene(ram) for ram in rams[:40]]
+    eaten = next(gone for scene in scenes if (gone := {*scenes[0].others[4:]} - {*scene.others}))
+    assert eats(scenes.__getitem__, 0, list(eaten))
+    assert not eats(scenes.__getitem__, 0, scenes[0].within(np.inf)[-1:])
+
+
+def test_escaping_means_more_maze_between_her_and_the_same_ghost(start):
+    near, far = start.copy(), start.copy()
+    near[[6, 12]], far[[6, 12]] = (100, 98), (120, 98)
+    assert escapes(near, far, read_scene(near).objects[:1])
+    assert not escapes(far, near, read_scene(far).objects[:1])
+
+
+def test_a_pair_is_its_own_nearest_neighbour(agent, opening):
+    pairs = sample_pairs(agent, opening.until(150), 5)
+    assert nearest_neighbours(pairs[np.array([3, 0])], pairs).tolist() == [3, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "words"),
+    [
+        ("pacman.signs.ghost", 0.99, 0.5, "Removing a ghost"),
+        ("pacman.rule_coverage", 0.2, 0.3, "small share of frames"),
+        ("verbal.bleu4.model7", 1.0, 0.0, "best of the seven"),
+        ("verbal.gap.7_1.low", 0.01, -0.01, "Attention helps"),
+        ("verbal.attention.positions", 1.0, 0.0, "most attention"),
+        ("verbal.half_missing.directions.model7", 1.0, 0.0, "misses half"),
+        ("verbal.p.learned", 0.047, 0.06, "p values"),
+    ],
+)
+def test_a_verdict_follows_its_figure(name, good, bad, words):
+    verdicts = [
+        claim.holds
+        for value in (good, bad)
+        for claim in claims(all_figures() | {name: value})
+        if words in claim.statement
+    ]
+    assert verdicts == [True, False]
