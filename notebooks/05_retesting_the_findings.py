@@ -172,7 +172,8 @@ chapter.quote(results.recorded(masking.stories).figures)
 # - **Toward pickups: holds**, on average and in most of the 1,000 test states.
 # - **Away from volume and waiting: does not hold.** Volume attracts, about as strongly as pickups. Waiting
 #   attracts faintly, and without channel 0 its interval all but touches zero.
-# - **Away from speed: does not hold.** Its pull is tiny, and has the other sign.
+# - **Away from speed: does not hold.** Its pull has the other sign. It is also tiny, partly because a street's
+#   speed changes little over the week.
 #
 # Would the paper's way of reading pictures have told us as much? Roughly, if we read a hundred. SpatialAM
 # raises pickups on the chosen side in {glue:text}`taxi.story.pickups_raised:.0%` of states, volume in

@@ -207,12 +207,12 @@ chapter.show(
 
 # %% [markdown]
 # The recommended setting recovers like, dislike and indifference in
-# {glue:text}`taxi.planted_seeds_recovered` of 5 cities. It matters *what* we explain, though. The rule is
-# about where a moving taxi goes, so the figure explains the probability of a direction given a move. Our
-# first attempt explained the raw probability, and recovered
-# {glue:text}`taxi.simulated.all_actions.seeds_recovered`. Jams stop taxis and passengers hail them, so those
-# channels change the chance of moving at all, and were mistaken for tastes. We settled on the cure in two
-# other cities before running these five again.
+# {glue:text}`taxi.planted_seeds_recovered` of 5 cities. Averaged over this many states, and read by sign,
+# the paper's masks do as well. It matters *what* we explain, though. The rule is about where a moving taxi
+# goes, so the figure explains the probability of a direction given a move. Our first attempt explained the
+# raw probability, and recovered {glue:text}`taxi.simulated.all_actions.seeds_recovered`. Jams stop taxis and
+# passengers hail them, so those channels change the chance of moving at all, and were mistaken for tastes.
+# We settled on the cure in two other cities before running these five again.
 #
 # ## The real policy
 #
