@@ -9,13 +9,14 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from nbclient import NotebookClient
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
@@ -26,6 +27,7 @@ from xgail_lib.shipped import data_dir
 from xgail_lib.storage import write_atomically
 
 COLUMNS = ("submission", "chapter", "exercise", "passed", "note")
+CELLS_OF_GRACE = 5  # a whole notebook may take as long as this many cells
 
 
 def grade(path: Path, asked: dict[str, list[str]], timeout: int) -> Iterator[tuple[str, str, int, str]]:
@@ -60,12 +62,21 @@ def _run(notebook: NotebookNode, timeout: int) -> None:
     client = NotebookClient(
         notebook, kernel_name="python3", timeout=timeout, interrupt_on_timeout=True, allow_errors=True
     )
+
+    def kill() -> None:
+        kernel: Any = client.km
+        kernel.provisioner.process.kill()
+
+    last_resort = threading.Timer(CELLS_OF_GRACE * timeout, kill)  # a loop may catch the interrupt
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(data_dir(), Path(folder) / ".data")
+        last_resort.start()
         try:
             client.execute(cwd=folder, env=os.environ | {"XGAIL_DATA": str(copy)})
-        except (DeadKernelError, CellTimeoutError):
+        except DeadKernelError:
             return  # the checks have no output, which says so
+        finally:
+            last_resort.cancel()
 
 
 def as_text(value: object) -> object:

@@ -87,7 +87,7 @@ def hotspots() -> Explorer:
             f"The largest has {sizes.max()} of the {valid.sum()} cells.",
             "passed": levels(passed, -1.6, 1.6, valid),
             "clusters": np.where(passed != 0, _first_cells(labels), -1).ravel().tolist(),
-            "mask": levels(np.rint(masks.view(labels.shape) * 10), 0, 10, valid),
+            "mask": levels((10 * masks.view(labels.shape)).round(), 0, 10, valid),
         }
 
     choices = product(range(len(seen)), THRESHOLDS.round(1), CAPS, range(DRAWS))
