@@ -58,7 +58,7 @@ chapter.show(
 # **You need** {doc}`09_rules_to_sentences`, and to have met a GRU.
 #
 # **It takes** about 45 minutes to study. The page runs in under a minute from shipped weights and sentences.
-# Retraining all nine networks takes minutes on a large GPU, or most of a day on one CPU core, and can be
+# Retraining all nine networks takes minutes on a large GPU, or many hours on one CPU core, and can be
 # resumed.
 #
 # ## The data
