@@ -15,6 +15,7 @@ from xgail_lib.pacman.emulator import FRAMES_PER_STEP
 from xgail_lib.pacman.maze import MAZE_HEIGHT, SCREEN_WIDTH
 from xgail_lib.pacman.pixels import BACKGROUND, own_pixels
 from xgail_lib.pacman.scene import PACMAN, SPRITES
+from xgail_lib.viz.charts import draw_estimates
 from xgail_lib.viz.style import SIGNED
 
 SALIENCY_COLOURS = ScalarMappable(AsinhNorm(0.05, vmin=-3, vmax=3), SIGNED)
@@ -112,17 +113,8 @@ def draw_shares(
     groups: Mapping[str, str],
     series: Mapping[str, str],
 ) -> None:
-    """Bars with intervals. `pattern.format(group=, series=)` names a figure; the mappings give labels."""
-    width = 0.8 / len(series)
-    for index, (key, label) in enumerate(series.items()):
-        names = [pattern.format(group=group, series=key) for group in groups]
-        middle, low, high = (
-            np.array([figures[name + end] for name in names]) for end in ("", ".low", ".high")
-        )
-        places = np.arange(len(groups)) + (index + 0.5) * width - 0.4
-        errors = np.array([middle - low, high - middle]).clip(min=0)
-        axes.bar(places, middle, width, yerr=errors, label=label, error_kw={"linewidth": 0.8})
-    axes.set_xticks(range(len(groups)), list(groups.values()))
+    """`draw_estimates`, on a scale from 0% to 100%."""
+    draw_estimates(axes, figures, pattern, groups, series)
     axes.set_ylim(0, 1.02)
     axes.yaxis.set_major_formatter("{x:.0%}")
 
