@@ -1,5 +1,7 @@
 """The book's Sphinx extension: editions of the chapters, maths with no network, and generated text."""
 
+import base64
+import hashlib
 import os
 import re
 import shutil
@@ -29,15 +31,26 @@ def read_chapter(app: Sphinx, page: str, source: list[str]) -> None:
     if not page.startswith("notebooks/"):
         return
     notebook = editions.with_figures(edition(app, nbformat.reads(source[0], 4)))
+    alts = app.env.temp_data["xgail_alts"] = {}
     for cell in notebook.cells:
         if chapters.tagged(cell, "parameters"):  # it would stand between a chapter's question and its picture
             cell.metadata.tags.append("remove-cell")
         elif SHOWS_SOURCE.fullmatch(cell.source):
             cell.metadata.tags = ["remove-input"]
         for output in cell.get("outputs", ()):
+            if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
+                alts[hashlib.sha256(base64.b64decode(output.data["image/png"])).hexdigest()] = alt
             if app.builder.format != "html" and EXPLORER in output.get("data", {}).get("text/html", ""):
                 output.data = {"text/markdown": "*The web edition has an explorer here.*"}
     source[0] = nbformat.writes(notebook)
+
+
+def describe_pictures(app: Sphinx, doctree: nodes.document) -> None:
+    """MyST-NB drops an output's alt text, but names its file by its hash, so that it can be put back."""
+    alts = app.env.temp_data.get("xgail_alts", {})
+    for image in doctree.findall(nodes.image):
+        if alt := alts.get(Path(image["uri"]).stem):
+            image["alt"] = alt
 
 
 def write_downloads(app: Sphinx, failure: Exception | None) -> None:
@@ -99,6 +112,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", offer_launch_buttons)
     app.connect("builder-inited", copy_mathjax)
     app.connect("source-read", read_chapter)
+    app.connect("doctree-read", describe_pictures)
     app.connect("doctree-resolved", fit_tables)
     app.connect("html-page-context", mend_page, priority=900)
     app.connect("build-finished", write_downloads)

@@ -21,7 +21,7 @@ EXPLORERS = {"realness": 3, "hotspots": 4, "game": 11, "city": 12}
 
 PROSE = """() => {
   const article = document.querySelector("article.bd-article").cloneNode(true);
-  article.querySelectorAll("pre, code, script, style, mjx-container").forEach((part) => part.remove());
+  article.querySelectorAll("pre, code, .sig, script, style, mjx-container").forEach((part) => part.remove());
   return article.textContent;
 }"""
 PAINTED = "(el) => [...el.querySelectorAll('canvas')].map((canvas) => canvas.toDataURL()).join()"
