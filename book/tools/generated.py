@@ -93,9 +93,9 @@ class Book:
         rows: list[tuple[Any, ...]] = []
         total = 0.0
         for stem, notebook in self._chapters.items():
-            records, hows = manifest.records_of(int(stem[:2])), [*chapters.studies(notebook).values()]
-            total += (seconds := sum(record["seconds"] for record in records))
-            full = _time(seconds) + (" (GPU)" if any(map(manifest.on_a_gpu, records)) else "")
+            seconds, gpu = manifest.full_cost(stem)
+            total += seconds
+            full, hows = _time(seconds) + (" (GPU)" if gpu else ""), [*chapters.studies(notebook).values()]
             again = hows.count(RECOMPUTED)
             rows.append((self._link(stem), _quick(stem), again, len(hows) - again, full))
         quick = sum(manifest.load()["quick_seconds"].get(stem, 0) for stem in self._chapters)

@@ -94,8 +94,11 @@ def records() -> list[dict[str, Any]]:
     return [entry for name, entry in load()["files"].items() if name.startswith("results/")]
 
 
-def records_of(chapter: int) -> list[dict[str, Any]]:
-    return [record for record in records() if record["chapter"] == chapter]
+def full_cost(stem: str) -> tuple[float, bool]:
+    """The seconds that a chapter should take in the full profile, and whether any were a GPU's."""
+    own = [record for record in records() if record["chapter"] == int(stem[:2])]
+    seconds = load()["quick_seconds"].get(stem, 0) + sum(record["seconds"] for record in own)
+    return seconds, any(map(on_a_gpu, own))
 
 
 def on_a_gpu(entry: dict[str, Any]) -> bool:

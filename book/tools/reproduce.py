@@ -25,15 +25,12 @@ def forecast(scripts: dict[int, Path]) -> str:
     """How long these chapters' studies took when they were recorded, and on what."""
     from xgail_lib.taxi import san_francisco  # slow to import
 
-    lines, total = [], 0.0
-    for number, script in scripts.items():
-        records = manifest.records_of(number)
-        total += (seconds := sum(record["seconds"] for record in records))
-        gpu = " (partly on a GPU)" if any(map(manifest.on_a_gpu, records)) else ""
-        lines.append(f"  {script.stem:30}{manifest.duration(seconds):>8}{gpu}")
-    lines.insert(0, f"This takes about {manifest.duration(total)}, going by the recorded runs:")
-    if any(manifest.on_a_gpu(record) for number in scripts for record in manifest.records_of(number)):
-        lines.append("Without a GPU, the chapters marked so take longer than that.")
+    costs = {script.stem: manifest.full_cost(script.stem) for script in scripts.values()}
+    total = manifest.duration(sum(seconds for seconds, _ in costs.values()))
+    lines = [f"This takes about {total}, going by the recorded runs:"] + [
+        f"  {stem:30}{manifest.duration(seconds):>8}{' with a GPU; longer without one' if gpu else ''}"
+        for stem, (seconds, gpu) in costs.items()
+    ]
     if san_francisco.archive() is None:
         lines.append(
             "The taxi chapters start from the shipped statistics. To start from the raw traces, get "

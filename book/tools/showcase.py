@@ -42,7 +42,7 @@ def taxi_explained() -> tuple[Figure, str, str]:
     clear = tuple(at for at in city.places if abs(at.lat - lat) > 3.5 * city.grid.cell_size)
     observe.city = replace(city, places=tuple(at for at in clear if at not in named))
     seen = observe(state)[channel]
-    maps.draw_window(axes, observe, state, seen, action=sentence.direction, names=4, vmin=0, vmax=1)
+    maps.draw_window(axes, observe, state, seen, action=sentence.direction, names=3, vmin=0, vmax=1)
     for clause in sentence.clauses[:1]:
         maps.draw_clusters(axes, city, state, clause.subject.cells - 1, least=1, color=SKY, linewidth=2)
     for at in named:

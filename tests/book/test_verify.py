@@ -27,6 +27,9 @@ from xgail_lib.viz.outputs import EXPLORER, FIGURES
         ("-0.40", "0.40", False),
         ("north 0.5", "south 0.5", False),
         ("0.5", "0.5 0.5", False),
+        ("Figure of 1.868", "Figure of 1.815", True),
+        ("Figure of 2.100", "Figure of 1.815", False),
+        ("1.868", "1.815", False),
     ],
 )
 def test_the_tolerance_forgives_only_last_digits(new, old, same):

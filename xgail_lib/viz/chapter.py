@@ -19,7 +19,7 @@ from xgail_lib.devices import resolve_device
 from xgail_lib.errors import InputError
 from xgail_lib.results import Lab, Result, Study
 from xgail_lib.storage import write_atomically
-from xgail_lib.viz.outputs import FIGURES, LEDGER_VARIABLE, RECOMPUTED, STORED, markdown_table
+from xgail_lib.viz.outputs import FIGURES, LEDGER_VARIABLE, PICTURE, RECOMPUTED, STORED, markdown_table
 from xgail_lib.viz.style import to_png, use_style
 
 
@@ -110,4 +110,4 @@ def _plotted_means(figure: Figure) -> str:
         plotted += [line.get_xydata() for line in axes.lines]
         plotted += [bars.datavalues for bars in axes.containers if hasattr(bars, "datavalues")]
     plotted = [np.ma.masked_invalid(np.ma.asarray(values, dtype=float)).compressed() for values in plotted]
-    return "Figure of " + " ".join(f"{np.abs(values).mean():.3f}" for values in plotted if values.size)
+    return " ".join([PICTURE, *(f"{np.abs(values).mean():.3f}" for values in plotted if values.size)])

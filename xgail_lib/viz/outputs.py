@@ -6,6 +6,7 @@ from typing import Any
 FIGURES = "application/vnd.xgail.figures+json"  # an output that front ends do not show
 WIDGET = "application/vnd.jupyter.widget-view+json"
 EXPLORER = "xgail-explorer"  # the class of an explorer's outermost element
+PICTURE = "Figure of"  # begins the text that sums up a picture
 RECOMPUTED, STORED = "recomputed", "stored"
 # Names a folder in which each finished study is noted: `make verify` reads it, and `make reproduce` resumes.
 LEDGER_VARIABLE = "XGAIL_LEDGER"
