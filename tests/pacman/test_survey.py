@@ -48,7 +48,9 @@ def test_arms_are_analysed_apart_with_people_as_the_unit(folder):
     assert (found["learned"].visual, found["learned"].t) == pytest.approx((2, 1))
 
 
-@pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8-sig"), (";", "cp1252"), ("\t", "utf-8")])
+@pytest.mark.parametrize(
+    ("separator", "encoding"), [(",", "utf-8-sig"), (";", "cp1252"), ("\t", "utf-8"), ("\t", "utf-16")]
+)
 def test_a_second_copy_saved_by_a_spreadsheet_changes_nothing(folder, separator, encoding):
     before = analyse_answers(folder)
     copy = (answers("a", 5, 4) + ",,,,,,\n").replace(",", separator).replace("\n", "\r\n")
@@ -60,8 +62,10 @@ def test_a_second_copy_saved_by_a_spreadsheet_changes_nothing(folder, separator,
     ("text", "cause"),
     [
         (answers("e", 8, 4), "line 2"),
+        (answers("e", 4.5, 4), "line 2"),
+        ("sep=,\n" + answers("e", 8, 4), "line 3"),
         (answers("a", 1, 4), "disagrees"),
-        (answers("e", 5, 4).rsplit("\n", 2)[0], "lacks 10 ratings"),
+        (answers("e", 5, 4).rsplit("\n", 2)[0], r"e\.csv lacks 10 ratings"),
         ("name,grade\nx,1", "not a file of answers"),
         ("", "not a file of answers"),
     ],
@@ -70,6 +74,35 @@ def test_a_bad_file_is_named(folder, text, cause):
     (folder / "e.csv").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=cause):
         analyse_answers(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("hinted.csv", "sep=;\n" + answers("a", 5, 4).replace(",", ";")),
+        ("decimals.csv", answers("a", "5.0", "4.00")),
+        ("commas.csv", answers("a", "5.0", "4.0").replace(",", ";").replace(".", ",")),
+        ("joined.csv", "\ufeff" + answers("a", 5, 4) + "\ufeff" + answers("b", 7, 4)),
+        ("._a.csv", "\0\5\26\7"),
+        ("~$a.csv", "\5owner"),
+    ],
+)
+def test_what_spreadsheets_and_file_managers_add_changes_nothing(folder, name, text):
+    before = analyse_answers(folder)
+    (folder / name).write_text(text, encoding="utf-8")
+    assert analyse_answers(folder) == before
+
+
+def test_an_arm_of_one_person_is_named(folder):
+    (folder / "d.csv").unlink()
+    with pytest.raises(InputError, match="learned arm has 1"):
+        analyse_answers(folder)
+
+
+def test_files_with_only_a_header_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text(answers("a", 5, 4).splitlines()[0], encoding="utf-8")
+    with pytest.raises(InputError, match="no ratings"):
+        analyse_answers(tmp_path)
 
 
 def test_too_few_answers_are_refused(tmp_path):
