@@ -41,7 +41,7 @@ def test_a_shipped_episode_replays_to_its_recorded_end():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ale_py", None)
-    with pytest.raises(InputError, match=r"xgail-lib\[pacman\]"):
+    with pytest.raises(InputError, match=r"pip install .*\[pacman\]"):
         Game(0)
 
 

@@ -67,7 +67,7 @@ def test_painting_out_everything_leaves_only_walls_and_background(stack):
     seen = []
     probe = pixel_probe(lambda batch: seen.append(batch) or torch.zeros(1, 1), screens, rams)
     probe([read_scene(rams[0]).objects])
-    assert {tuple(pixel) for pixel in seen[0][0, :, 1:172].reshape(-1, 3).tolist()} == {WALL, BACKGROUND}
+    assert {tuple(pixel) for pixel in seen[-1][0, :, 1:172].reshape(-1, 3).tolist()} == {WALL, BACKGROUND}
 
 
 def test_processed_frames_or_a_wrong_output_are_refused(stack):
@@ -76,6 +76,32 @@ def test_processed_frames_or_a_wrong_output_are_refused(stack):
         pixel_probe(colour_counter, np.zeros((4, 84, 84), np.uint8), rams)
     with pytest.raises(InputError, match="N, actions"):
         pixel_probe(lambda batch: torch.zeros(len(batch)), screens, rams)([[]])
+
+
+def test_a_model_that_is_random_or_returns_more_than_q_is_refused(stack):
+    dropout = torch.nn.Dropout()
+
+    def model(screens):
+        return dropout(atari_frames(screens).flatten(1))
+
+    with pytest.raises(InputError, match=r"model\.eval"):
+        pixel_probe(model, *stack)
+    dropout.eval()
+    assert pixel_probe(model, *stack)([[]]).shape == (1, 4 * 84 * 84)
+    with pytest.raises(InputError, match="Pick the Q-values"):
+        pixel_probe(lambda screens: (model(screens), None), *stack)
+
+
+def test_objects_may_come_from_a_generator(agent, start):
+    pellets = [item for item in read_scene(start).objects if item.kind == "pellet"]
+    assert object_saliency(agent.probe(start), iter(pellets)).objects == tuple(pellets)
+
+
+def test_preprocessing_takes_numpy_and_refuses_channels_first(stack):
+    screens = stack[0]
+    assert torch.equal(atari_frames(screens), atari_frames(torch.from_numpy(screens)))
+    with pytest.raises(InputError, match="raw RGB"):
+        atari_frames(screens.transpose(0, 3, 1, 2))
 
 
 def test_preprocessing_agrees_with_pillow(stack):

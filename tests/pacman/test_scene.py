@@ -5,6 +5,7 @@ from collections import Counter
 import ale_py
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -89,6 +90,9 @@ def test_ram_may_be_bytes_a_list_or_whole_floats(start):
         (np.zeros((210, 160, 3), np.uint8), "shape"),
         (np.zeros((2, 128), np.uint8), "shape"),
         (None, "shape"),
+        ([[1, 2], [3]], "unequal shape"),
+        ((np.zeros(128, np.uint8), {"lives": 3}), "first item"),
+        ((np.zeros(128, np.uint8), 0.0, False, False, {}), "first item"),
         (np.full(128, 0.5), "whole numbers"),
         (np.full(128, 300), "whole numbers"),
         (np.zeros(128, np.uint8), "not Ms. Pac-Man"),
@@ -97,6 +101,11 @@ def test_ram_may_be_bytes_a_list_or_whole_floats(start):
 def test_what_is_not_ram_is_refused(ram, cause):
     with pytest.raises(InputError, match=cause):
         read_scene(ram)
+
+
+def test_any_tensor_of_the_bytes_is_read(start):
+    for tensor in (torch.tensor(start).float().requires_grad_(), torch.tensor(start).bfloat16()):
+        assert read_scene(tensor) == read_scene(start)
 
 
 @pytest.mark.parametrize("name", ["pong", "breakout", "pacman"])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from xgail_lib.errors import InputError
-from xgail_lib.pacman import Agent, Game, Move, describe, read_scene, why_not
+from xgail_lib.pacman import Agent, Game, Move, describe, explain_by_rules, load_agent, read_scene, why_not
 from xgail_lib.pacman.scene import without
 
 
@@ -86,3 +86,15 @@ def test_every_reason_given_for_the_real_agent_halves_its_lead(agent, rams):
         assert said.action == agent.act(ram)
         for group in [said.objects, *(reason.subject for reason in said.reasons)]:
             assert lead(without(ram, [group])[0], said.action) <= lead(ram, said.action) / 2 + 1e-5
+
+
+@pytest.mark.parametrize("explain", [describe, explain_by_rules, lambda *given: why_not(*given, "left")])
+def test_what_is_not_an_agent_is_refused(explain, agent, start):
+    for given in (("distances", start), (agent.encoder, start), (start, agent)):
+        with pytest.raises(InputError, match="Expected an agent"):
+            explain(*given)
+
+
+def test_what_is_not_an_agents_name_is_refused():
+    with pytest.raises(InputError, match="no agent None"):
+        load_agent(None)

@@ -91,6 +91,14 @@ class Agent(nn.Module):
         storage.save(path, _KIND, self.state_dict(), {"design": self.design})
 
 
+def check_agent(agent: Any) -> None:
+    if not (hasattr(agent, "q_values") and hasattr(agent, "probe")):
+        raise InputError(
+            f"Expected an agent such as load_agent() gives, and then the RAM; got {type(agent).__name__}. "
+            "For a network that reads pixels, use pixel_probe, object_saliency and apply_rules."
+        )
+
+
 def untrained_agent(design: str, seed: int) -> Agent:
     """An agent with random weights; torch's global generator is left as it was."""
     with torch.random.fork_rng(devices=[]):
@@ -104,7 +112,7 @@ def agent_path(name: str) -> Path:
 
 def load_agent(name: str | Path = "distances") -> Agent:
     """A shipped agent ("distances", the strongest, or "channels"), or one from a `.safetensors` file."""
-    if name not in OBSERVERS and Path(name).suffix != ".safetensors":
+    if name not in list(OBSERVERS) and Path(str(name)).suffix != ".safetensors":
         raise InputError(f"There is no agent {name!r}. Choose from {', '.join(OBSERVERS)}, or give a file.")
     weights, header = storage.load(agent_path(str(name)) if name in OBSERVERS else Path(name), _KIND)
     agent = untrained_agent(header["design"], seed=0)

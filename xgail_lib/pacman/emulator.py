@@ -20,7 +20,9 @@ def require_ale() -> ModuleType:
     try:
         import ale_py.roms  # plain `ale_py` loads this only where Gymnasium is installed
     except ImportError as error:
-        raise InputError('Playing Ms. Pac-Man needs ale-py: pip install "xgail-lib[pacman]".') from error
+        raise InputError(
+            'Playing Ms. Pac-Man needs ale-py: pip install ".[pacman]" in the repository.'
+        ) from error
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
     return ale_py
 

@@ -25,7 +25,7 @@ def pixel_probe(model: Callable[[Tensor], Any], screens: Any, rams: Any, batch_s
 
     `screens` (T, 210, 160, 3) are the raw RGB frames behind one observation, and `rams` (T, 128) the RAM
     read with each. `model` maps a byte tensor (N, T, 210, 160, 3) to Q-values (N, actions), so it includes
-    its own preprocessing, such as `atari_frames`.
+    its own preprocessing, such as `atari_frames`. It is run twice more, to check that it is not random.
     """
     stack, memory = np.array(screens), checked_ram(rams, batch=True)
     if stack.dtype != np.uint8 or memory.ndim != 2 or stack.shape != (len(memory), *SCREEN_SHAPE):
@@ -47,11 +47,18 @@ def pixel_probe(model: Callable[[Tensor], Any], screens: Any, rams: Any, batch_s
     def q_without(groups: Sequence[Sequence[GameObject]]) -> np.ndarray:
         batches = (groups[start : start + batch_size] for start in range(0, len(groups), batch_size))
         outputs = [model(torch.from_numpy(np.stack([*map(painted_out, batch)]))) for batch in batches]
+        if any(isinstance(output, tuple | dict) for output in outputs):
+            raise InputError("The model must return (N, actions) alone. Pick the Q-values from its outputs.")
         q = torch.cat([torch.as_tensor(output).float().cpu() for output in outputs]).numpy()
         if q.ndim != 2 or len(q) != len(groups):
             raise InputError(f"The model must return (N, actions); for N = {len(groups)} it gave {q.shape}.")
         return q
 
+    if not np.allclose(q_without([[]]), q_without([[]]), rtol=1e-5, atol=1e-6, equal_nan=True):
+        raise InputError(
+            "The model gave two answers for the same frames, so its saliency would be noise. "
+            "Call model.eval() to switch off dropout, and return Q-values and not a sample."
+        )
     return q_without
 
 
@@ -81,8 +88,11 @@ def _scenery(maze: int) -> np.ndarray:
     return possible
 
 
-def atari_frames(screens: Tensor, size: int = 84) -> Tensor:
+def atari_frames(screens: Any, size: int = 84) -> Tensor:
     """DQN's usual preprocessing: (..., 210, 160, 3) bytes -> grey (..., size, size) floats from 0 to 255."""
+    screens = screens if isinstance(screens, Tensor) else torch.from_numpy(np.array(screens))
+    if screens.shape[-3:] != SCREEN_SHAPE:
+        raise InputError(f"Expected raw RGB screens, (..., 210, 160, 3); got {tuple(screens.shape)}.")
     grey = sum(screens[..., band] * weight for band, weight in enumerate((0.299, 0.587, 0.114)))
     rows, columns = (
         cover(torch.arange(n), torch.ones(n), n, size).to(screens.device) for n in SCREEN_SHAPE[:2]

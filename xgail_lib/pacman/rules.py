@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xgail_lib.pacman.agent import Agent
+from xgail_lib.pacman.agent import Agent, check_agent
 from xgail_lib.pacman.language import CLASS_ONE, Explanation, compose, directions_of, mention_of
 from xgail_lib.pacman.saliency import ROUNDING, Saliency, object_saliency
 from xgail_lib.pacman.scene import DOT, GHOST, MOVES, GameObject, Move, Scene, read_scene
@@ -15,6 +15,7 @@ def explain_by_rules(
     agent: Agent, ram: Any, action: int | None = None, radius: float = RADIUS
 ) -> Explanation | None:
     """The paper's sentence for a frame, or None if its rules skip it. `action` defaults to the agent's."""
+    check_agent(agent)
     scene = read_scene(ram)
     return apply_rules(scene, object_saliency(agent.probe(ram), scene.within(radius), action), radius)
 

@@ -1,6 +1,6 @@
 """Object saliency (Wang and others, section 3.1): what Q would be if one object were not there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,13 +34,14 @@ class Saliency:
         return paint(boxes, kinds, torch.tensor(self.values).float(), len(KINDS), size).numpy()
 
 
-def object_saliency(probe: Probe, objects: Sequence[GameObject], action: int | None = None) -> Saliency:
+def object_saliency(probe: Probe, objects: Iterable[GameObject], action: int | None = None) -> Saliency:
     """Q(s without o, a) - Q(s, a) for every object o, in one batch. `action` defaults to the greedy one."""
+    objects = tuple(objects)
     q = probe([[], *([item] for item in objects)])
     action = int(q[0].argmax()) if action is None else action
     if action not in range(q.shape[1]) or not np.isfinite(q[0, action]):
         raise InputError(f"The agent has no finite Q for action {action} here. Its Q-values are {q[0]}.")
-    return Saliency(tuple(objects), q[1:, action] - q[0, action], action)
+    return Saliency(objects, q[1:, action] - q[0, action], action)
 
 
 def paint(boxes: Tensor, channels: Tensor, values: Tensor, depth: int, size: int = MAP_SIZE) -> Tensor:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.maze import HEADINGS, SCREEN_WIDTH, SITE_CONTENTS, SITE_X, SITE_Y, atlas
@@ -154,7 +155,7 @@ def read_scene(ram: Any) -> Scene:
 
 
 def without(ram: np.ndarray, groups: Sequence[Iterable[GameObject]]) -> np.ndarray:
-    """One copy of `ram` for each group, (len(groups), 128), as if that group had just been eaten."""
+    """One copy of `ram` for each group, (len(groups), 128), with that group gone and all else as it was."""
     rams = np.tile(ram, (len(groups), 1))
     pairs = [(row, item.slot) for row, group in enumerate(groups) for item in group]
     rows, slots = np.array(pairs, int).reshape(-1, 2).T
@@ -169,7 +170,14 @@ def without(ram: np.ndarray, groups: Sequence[Iterable[GameObject]]) -> np.ndarr
 def checked_ram(ram: Any, *, batch: bool = False) -> np.ndarray:
     """`ram` as bytes, or an error if it cannot be Ms. Pac-Man's. `batch` also allows (B, 128)."""
     cure = 'Pass env.unwrapped.ale.getRAM(), or an observation of ALE/MsPacman-v5 with obs_type="ram".'
-    values = np.frombuffer(ram, np.uint8) if isinstance(ram, bytes) else np.asarray(ram)
+    if isinstance(ram, tuple) and ram and isinstance(ram[-1], dict):
+        raise InputError("This is all that env.reset() or env.step() returned. Pass its first item alone.")
+    if isinstance(ram, Tensor):
+        ram = ram.detach().cpu().float()
+    try:
+        values = np.frombuffer(ram, np.uint8) if isinstance(ram, bytes) else np.asarray(ram)
+    except ValueError:
+        raise InputError(f"RAM is 128 bytes, but this has rows of unequal shape. {cure}") from None
     if values.shape[-1:] != (128,) or values.ndim > 1 + batch:
         raise InputError(f"RAM is 128 bytes, but this has shape {values.shape}. {cure}")
     if values.dtype != np.uint8:

@@ -10,7 +10,7 @@ import numpy as np
 
 from xgail_lib.errors import InputError
 from xgail_lib.explain.sentences import Clause, confirm, join_clauses
-from xgail_lib.pacman.agent import Agent
+from xgail_lib.pacman.agent import Agent, check_agent
 from xgail_lib.pacman.language import NAMED_KINDS, directions_of, noun_phrase
 from xgail_lib.pacman.maze import atlas
 from xgail_lib.pacman.saliency import ROUNDING
@@ -49,6 +49,7 @@ class Description:
 
 def describe(agent: Agent, ram: Any) -> Description | None:
     """Why the agent prefers its move to the best other legal one; None when nothing true can be said."""
+    check_agent(agent)
     scene = read_scene(ram)
     if not scene.playing:
         return None
@@ -71,6 +72,7 @@ def describe(agent: Agent, ram: Any) -> Description | None:
 
 def why_not(agent: Agent, ram: Any, move: Move | str | int) -> Description | None:
     """Why the agent prefers its own move to `move`, such as "left"; None when nothing true can be said."""
+    check_agent(agent)
     named: dict[str | int, Move] = {key: option for option in Move for key in (option, option.word)}
     if (rival := named.get(move.lower() if isinstance(move, str) else move)) is None:
         raise InputError(f"{move!r} is not a move. Choose from {', '.join(option.word for option in Move)}.")

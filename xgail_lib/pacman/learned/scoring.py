@@ -15,7 +15,9 @@ def bleu(sentences: Sequence[str], references: Sequence[str]) -> list[float]:
     try:
         from sacrebleu import BLEU
     except ImportError as error:
-        raise InputError('Scoring BLEU needs sacrebleu: pip install "xgail-lib[pacman]".') from error
+        raise InputError(
+            'Scoring BLEU needs sacrebleu: pip install ".[pacman]" in the repository.'
+        ) from error
     if len(sentences) != len(references) or not len(sentences):
         raise InputError(f"Give one reference for each sentence, not {len(references)} for {len(sentences)}.")
     found = BLEU().corpus_score(list(sentences), [list(references)])
