@@ -65,14 +65,14 @@ chapter.show(
 #
 # ## From 128 bytes to objects
 #
-# The rules are short. A dot scores 10 points and a fruit 100 or more. A ghost's touch costs a life. One of
+# The rules are short. A dot scores 10 points and a fruit 100 or more. A ghost's touch costs a life. Each of
 # the four large pellets makes the ghosts edible for a few seconds, at 200, 400, 800 and 1,600 points, and
 # an eaten ghost runs home as a pair of eyes, which can neither hurt nor be eaten. A cleared maze leads to
 # the next level, and there are four mazes.
 #
-# All of that is in the console's RAM: a pair of bytes for each sprite's position, a state byte for each
-# ghost, and one bit for each dot. `read_scene` turns the bytes into objects, each with a kind and a box in
-# screen pixels.
+# All of that is in the console's RAM: a pair of bytes for the position of each *sprite* (anything that
+# moves), a state byte for each ghost, and one bit for each dot. `read_scene` turns the bytes into objects,
+# each with a kind and a box in screen pixels.
 
 # %%
 game = pacman.Game(seed=0)
@@ -85,15 +85,15 @@ print(Counter(item.kind for item in opening.objects))
 print(opening.pacman.box, [move.word for move in opening.moves])
 
 # %% [markdown]
-# Reading has an inverse, on which the next two chapters rest. `without` edits the bytes so that some objects
-# are gone, just as the game would if they had been eaten.
+# Reading has an inverse, on which the next two chapters rest. `without` edits the bytes so that some
+# objects are gone. Nothing else happens: no points are scored, and a missing pellet makes no ghost edible.
 
 # %% tags=["hide-input"]
 chapter.source(without)
 
 # %% [markdown]
 # Here is a case with a known answer. A dot is 4 pixels by 2. If we remove the top row of dots and hand the
-# edited memory back to the console, it should draw exactly 8 pixels fewer for each dot, and no others.
+# edited memory back to the console, it should draw exactly 8 pixels fewer in that row for each dot.
 
 # %%
 top_row = [item for item in opening.objects if item.kind == "dot" and item.box.y < 12]
@@ -108,10 +108,11 @@ print(f"{len(top_row)} dots removed, {changed} pixels changed")
 # %% [markdown]
 # ### Try to prove it wrong
 #
-# One row of one maze proves little. So we replay the longest recorded game and compare scenes with pixels in
-# both directions. A pixel that is neither wall nor background and lies in no object's box is **stray**: we
-# missed something. An object whose colour never shows in its box during half a second is **unseen**: we
-# made it up, or mistook its kind.
+# One row of one maze proves little. So we replay the longest recorded game, take half-second clips from all
+# through it, and compare scenes with pixels in both directions. A pixel that is neither wall nor background
+# and lies in no object's box is **stray**: we missed something. An object whose colour never shows in its
+# box during half a second is **unseen**: we made it up, or mistook its kind. The table counts an object
+# once for each clip that it lasts through.
 
 # %% tags=["hide-input"]
 checked = chapter.recompute(pixels.scenes_against_pixels)
@@ -174,7 +175,8 @@ for guess in (10.0, 30.0, 50.0):
 # going up.
 #
 # - The **distance agent** is a small MLP. For each move it sees histograms of the walking distance to each
-#   kind of object, and to the places that she can reach before any ghost.
+#   kind of object, and to the *safe* places, which she can reach before any ghost (*surely*), or before any
+#   that keeps its heading (*likely*).
 # - The **channel agent** is a convolutional network. Like the object-sensitive DQN that the paper builds
 #   on, it sees one picture for each kind of object. The pictures are centred on her, and turned so that the
 #   move points up.
@@ -188,7 +190,7 @@ figure = plt.figure(figsize=(8, 3.3))
 left, right = figure.subfigures(1, 2, width_ratios=[1, 1.15])
 axes = left.subplots()
 axes.imshow(features.reshape(len(names), -1), cmap=style.IMPORTANCE, aspect="auto")
-axes.set_xticks(range(len(knots)), knots, fontsize=7)
+axes.set_xticks(range(len(knots)), knots, fontsize=7, rotation=90)
 axes.set_yticks(range(len(names)), names, fontsize=8)
 axes.set_xlabel("walking distance (about steps)")
 left.suptitle("The distance agent")
@@ -201,8 +203,8 @@ for axes, channel in zip(right.subplots(2, 3).flat, (0, 1, 2, 3, 5, 8), strict=T
 right.suptitle("The channel agent")
 chapter.show(
     figure,
-    f"**The opening picture as each agent sees it, for moving {MOVES[move].word}.** Darker is more. "
-    "On the right are six of ten channels, and the triangle is Pac-Man.",
+    f"**The frame at the top of the page as each agent sees it, for moving {MOVES[move].word}.** "
+    "Darker is more. On the right are six of ten channels, and the triangle is Pac-Man.",
     alt="A heat map of object kinds against distance, and six small pictures of corridors and objects.",
 )
 
@@ -221,9 +223,10 @@ chapter.source(pacman.Agent.forward)
 # %% [markdown]
 # ## The real run
 #
-# One call trains either agent, for instance `pacman.train_agent(pacman.Recipe("distances", steps=600_000))`.
-# It plays 32 games side by side and updates after every step of them. We then score each agent on Gymnasium's
-# stock `ALE/MsPacman-v5`, sticky actions and all, with seeds that training never used.
+# One call trains either agent, for instance `pacman.train_agent(pacman.Recipe("distances",
+# steps=600_000))`. It plays 32 games side by side and updates after every step of them. We then score each
+# agent on Gymnasium's stock `ALE/MsPacman-v5`, with seeds that training never used. Its joystick is
+# *sticky*: on a quarter of frames it repeats the previous push, so no two games are alike.
 
 # %% tags=["hide-input"]
 curves = {"distance agent": chapter.stored(agents.distance_agent)}
@@ -286,7 +289,8 @@ _ = chapter.stored(agents.replays)
 
 # %%
 recorded = agents.shipped_episodes("test")[0].until(1000)
-np.array_equal(recorded.rams(), recorded.rams())
+first, second = recorded.rams(), recorded.rams()  # each call plays the game afresh
+np.array_equal(first, second)
 
 # %% [markdown]
 # All the games that the next four chapters study, {glue:text}`pacman.replay_steps:,` steps of them, fit in
@@ -296,13 +300,14 @@ np.array_equal(recorded.rams(), recorded.rams())
 # ## Where we depart from the paper
 #
 # - **Objects come from memory.** The paper's line of work finds them in the picture, so its recogniser can
-#   fail. Ours cannot, which is why the last chapter damages saliency on purpose.
+#   fail. Ours cannot, which is why {doc}`11_is_the_sentence_true` loses objects on purpose.
 # - **The agents are our own.** We found no agent or code for the paper. Ours read designed inputs, with no
 #   raw pixels, so that a reader can retrain them in minutes. The channel agent is the closer to the
 #   paper's.
 # - **An action is one of four legal moves.** The joystick has nine positions, and pushing it into a wall
 #   just lets her run on. Our agents choose only among open corridors, at the turning that she is about to
-#   reach. So "moves right" always means something: she goes right now, or at that turning.
+#   reach. So "moves right" always means something: she heads right at once, or at that turning. We call a
+#   frame with three or more legal moves a *junction*.
 
 # %% [markdown]
 # ## Exercises
@@ -320,7 +325,7 @@ np.array_equal(recorded.rams(), recorded.rams())
 #
 # Only one term of {eq}`pacman-td-target` survives, so it adds $0.3\,\gamma^d$. That halves at
 # $d = \ln 2 / \ln(1/\gamma) \approx 69$ steps, or 4.6 seconds, in which she could run the width of the
-# maze. Far objects can therefore matter, which the paper's attention area will ignore.
+# maze. Far objects can therefore matter, yet the paper's sentences name only those near her.
 #
 # ```{solution-end}
 # ```

@@ -86,7 +86,7 @@ toy = pacman.object_saliency(toy_probe, scene.objects)
 print({item.kind: round(value, 3) for item, value in zip(toy.objects, toy.values.tolist(), strict=True)})
 
 # %% [markdown]
-# Each kind gets back its worth, negated. A real agent's probe edits the RAM with the last chapter's
+# Each kind gets back its worth, negated. A real agent's probe edits the RAM with the previous chapter's
 # `without`, and runs the network on the result.
 
 # %%
@@ -115,10 +115,14 @@ chapter.show(
 # ## Are the signs as the paper expects?
 #
 # Section 3.2 of the paper reasons that removing food should lower $Q$, and that removing a ghost should
-# raise it. It does not count how often that is so, and its rules silently drop any object with the other
-# sign. We count, over the objects within {glue:text}`pacman.radius` pixels of her in
+# raise it. It does not count how often that is so, and its rules drop any object with the other sign. We
+# count, over the objects within {glue:text}`pacman.radius` pixels of her in
 # {glue:text}`pacman.signs.frames:,` frames of the test games. A network with random weights shows what
 # chance looks like.
+#
+# Neighbouring frames are near copies, so they are not independent samples. Here and in the next three
+# chapters we cut the games into twenty *stretches of play*, and take intervals from the spread between
+# them.
 
 # %% tags=["hide-input"]
 measured = chapter.recompute(signs)
@@ -141,15 +145,17 @@ chapter.show(
 # For food the paper is nearly right: the distance agent has the expected sign for
 # {glue:text}`pacman.signs.pellet:.0%` of pellets, {glue:text}`pacman.signs.dot:.0%` of dots and
 # {glue:text}`pacman.signs.edible_ghost:.0%` of edible ghosts. For dangerous ghosts it has it
-# {glue:text}`pacman.signs.ghost:.0%` of the time, **which is a coin toss**. The weaker channel agent does a
-# little better, at {glue:text}`pacman.signs_channels.ghost:.0%`.
+# {glue:text}`pacman.signs.ghost:.0%` of the time, **which is a coin toss**. The channel agent, which is
+# closer to the paper's, does better, at {glue:text}`pacman.signs_channels.ghost:.0%`.
 #
 # Why? A ghost that is near on the screen may be behind a wall, and for those within a short walk the share
 # does rise, to {glue:text}`pacman.signs.ghost_close_on_foot:.0%`. A ghost is also a future meal while a
-# pellet is left, and then the share is only {glue:text}`pacman.signs.ghost_with_pellets_left:.0%`. But
-# neither is the whole story: with no pellet left it is still just
-# {glue:text}`pacman.signs.ghost_with_none_left:.0%`. Nothing in training asks that $Q$ be right for a maze
-# with a ghost taken out.
+# pellet is left, and then the share is only {glue:text}`pacman.signs.ghost_with_pellets_left:.0%`, against
+# {glue:text}`pacman.signs.ghost_with_none_left:.0%` with none left. Do not lean on that story: the random
+# network, which has learned nothing of meals, shows such a gap too
+# ({glue:text}`pacman.signs_untrained.ghost_with_pellets_left:.0%` against
+# {glue:text}`pacman.signs_untrained.ghost_with_none_left:.0%`). Nothing in training asks that $Q$ be right
+# for a maze with a ghost taken out.
 #
 # ## Your own pixel DQN
 #
@@ -195,15 +201,17 @@ print(
 #
 # ## Try to prove it wrong
 #
-# Saliency is offered as an explanation of the *move*. But by {eq}`pacman-duelling`, $Q$ is mostly the value
-# of the state, which all moves share. A pellet can be worth a great deal whichever way she turns. What
-# decides the move is its **lead** over the best other legal move,
+# Saliency is offered as an explanation of the *move*. But by {eq}`pacman-duelling`, $Q$ includes the value
+# of the state, which all moves share, and which dwarfs the differences between them. A pellet can be worth
+# a great deal whichever way she turns. What decides the move is its **lead** over the best other legal
+# move,
 #
 # $$
 # L(s) = Q(s, a) - \max_{b \ne a} Q(s, b).
 # $$ (pacman-lead)
 #
-# So at each junction we take the most salient object, and ask how much of the lead goes when it does.
+# So at each junction we take the most salient object, and ask how much of the lead goes when it does. The
+# move $a$ stays the one that she chose, so the lead turns negative if another move overtakes it.
 
 # %% tags=["hide-input"]
 top, lead_lost = chapter.recompute(value_or_choice).details["points"]
@@ -220,8 +228,8 @@ chapter.show(
 )
 
 # %% [markdown]
-# The most salient object is also the one that carries most of the lead at only
-# {glue:text}`pacman.saliency.top_is_decisive:.0%` of junctions. At
+# The two are related, as the tilt of the cloud shows. But the most salient object is the one whose loss
+# costs the lead most at only {glue:text}`pacman.saliency.top_is_decisive:.0%` of junctions. At
 # {glue:text}`pacman.saliency.top_is_no_reason:.0%` of them, more than half of the lead survives its
 # removal. Saliency answers "what does the agent value here?". That is a fair question, but it is not "why
 # did she turn?". The next chapter builds a sentence on each.
@@ -260,8 +268,8 @@ chapter.show(
 # :label: pacman-choice-saliency
 #
 # Write `lead_saliency(probe, objects)`, which is {eq}`pacman-saliency` with the lead of {eq}`pacman-lead`
-# in place of $Q$. Show that, unlike saliency, it does not change when an object adds the same amount to
-# every move.
+# in place of $Q$. Keep the move that is chosen with everything present. Show that, unlike saliency, it does
+# not change when an object adds the same amount to every move.
 # ```
 #
 # ```{solution-start} pacman-choice-saliency
@@ -304,8 +312,8 @@ check(lead_saliency)
 # :class: dropdown
 # ```
 #
-# The network is right: that ghost is about to be worth at least 200 points. The rules will drop it and talk
-# about something else, so they hide the most interesting thing that the agent has learned. A filter built
+# It may well be right: that ghost could soon be worth 200 points or more. The rules will drop it and talk
+# about something else, so if the agent has learned to lure ghosts, they will never say so. A filter built
 # on what we expect can only confirm what we expect.
 #
 # ```{solution-end}

@@ -108,8 +108,8 @@ explanation = pacman.apply_rules(staged, weights)
 chapter.say(f"> {explanation.text}")
 
 # %% [markdown]
-# An explanation is a structure first and text second, and the text parses back to the structure. In the last
-# chapter, that will let us mark a network's sentences for what they say.
+# An explanation is a structure first and text second, and the text parses back to the structure. In
+# {doc}`11_is_the_sentence_true`, that will let us mark a network's sentences for what they say.
 
 # %%
 print(*explanation.mentions, sep="\n")
@@ -118,32 +118,38 @@ print("parses back:", pacman.parse(explanation.text) == explanation)
 # %% [markdown]
 # ### How often do the rules speak?
 #
-# The paper reports that its rules explain under a quarter of the frames, and gives that as its motive for
-# learning an explainer. It does not give the size of its attention area, so we try several.
+# The paper reports that its rules explain under a quarter of the frames, which is one of its motives for
+# learning an explainer. It leaves two things open. One is the size of the attention area, so we try
+# several. The other is whether a dot may be named when there is no other object for it to outweigh. We
+# allow such a lone dot, and also count what happens if we do not.
 
 # %% tags=["hide-input"]
 curve = chapter.recompute(sentences.rule_coverage).details
-figure, axes = plt.subplots(figsize=(8, 2.4))
-axes.plot(curve["radii"], curve["coverage"], "o-")
+figure, axes = plt.subplots(figsize=(8, 2.8))
+axes.plot(curve["radii"], curve["coverage"], "o-", label="a lone dot may be named (ours)")
+axes.plot(curve["radii"], curve["strict"], "s-", color=style.GREEN, label="it may not")
 axes.axhline(0.25, color=style.VERMILION, linestyle="--")
-axes.text(80, 0.17, "the paper: under a quarter", color=style.VERMILION, ha="right")
+axes.text(80, 0.15, "the paper: under a quarter", color=style.VERMILION, ha="right")
 axes.set(xlabel="radius of the attention area (pixels)", ylabel="frames explained", ylim=(0, 1))
 axes.yaxis.set_major_formatter("{x:.0%}")
+figure.legend(loc="outside upper center", ncols=2)
 chapter.show(
     figure,
-    "**Our agent is far easier to explain by rule than the paper's was**, even with a tiny attention area.",
-    alt="Coverage rises with the radius, and stays above a line at one quarter.",
+    "**How often the rules speak depends on two choices that the paper leaves open.**",
+    alt="Two curves rise with the radius. The lower starts below a line at one quarter, and crosses it.",
 )
 
 # %% [markdown]
-# At our radius they explain {glue:text}`pacman.rule_coverage:.0%` of the frames in play. The low coverage
-# is thus no property of the rules alone. A weaker agent, a recogniser that misses objects, or counting the
-# game's pauses would each lower it.
+# At our radius they explain {glue:text}`pacman.rule_coverage:.0%` of the frames in play, or
+# {glue:text}`pacman.rule_coverage_strict:.0%` without lone dots. With a small area as well, they fall under
+# the paper's quarter. So our higher figure does not contradict the paper, and may only reflect how we read
+# it. A different agent, a recogniser that misses objects, or counting the game's pauses could also change
+# it.
 #
 # ## A reason that has to prove itself
 #
-# Look again at step IV. The words "to eat" are chosen because the dot lies ahead of her, and not because it
-# had anything to do with the choice. The rules can tell a plausible story about any move.
+# Look again at step IV. The dot is named because the agent values it, and the words "to eat" are chosen
+# because it lies ahead of her. Neither shows that it had anything to do with the *choice*.
 #
 # Our explainer, `pacman.describe`, names a group of objects $G$ only if removing it takes away at least
 # half of the lead {eq}`pacman-lead` that the chosen move has over the best other legal move:
@@ -198,10 +204,12 @@ _ = chapter.stored(sentences.verified_coverage)
 # Over all {glue:text}`pacman.junction_frames:,` junction frames of the test games, `describe` gives a
 # verified reason in **{glue:text}`pacman.coverage:.1%`** (95% interval {glue:text}`pacman.coverage.low:.1%`
 # to {glue:text}`pacman.coverage.high:.1%`), or {glue:text}`pacman.coverage_narrow:.1%` without the whole
-# sides. It takes {glue:text}`pacman.describe_ms:.1f` ms on average. Over all frames in play, corridors
+# sides. It takes {glue:text}`pacman.describe_ms:.1f` ms on average, and under
+# {glue:text}`pacman.describe_ms_p95:.1f` ms nineteen times in twenty. Over all frames in play, corridors
 # included, the share is {glue:text}`pacman.coverage_all_frames:.1%`. At {glue:text}`pacman.close_calls:.0%`
-# of junctions the lead is under a fifteenth of a dot, and it says that the call is close. Where she can
-# only go on or turn back, and no object is the reason, it says that. Otherwise it stays silent.
+# of junctions the lead is under 0.02, a fifteenth of a dot's reward, and it says that the call is close.
+# Where she can only go on or turn back, and no object is the reason, it says that. Otherwise it stays
+# silent.
 #
 # ## Try to prove them wrong
 #
@@ -215,9 +223,10 @@ _ = chapter.stored(sentences.verified_coverage)
 #
 # ### Does it come true?
 #
-# The second test favours neither, since it never consults the network. If a sentence says that she is going
-# for some food, does she eat any of it within two seconds? If it says that she is getting away from a
-# ghost, is she further from it half a second later? The controls are as many objects of the same kind.
+# The second test never consults the network. If a sentence says that she is going for some food, does she
+# eat any of it within two seconds? If it says that she is getting away from a ghost, is she further from it
+# half a second later? A large group is easier to eat from, and so is a near one, so again there are
+# controls: as many objects of the same kind.
 
 # %% tags=["hide-input"]
 tested = chapter.stored(sentences.flips).figures | chapter.stored(sentences.consequences).figures
@@ -231,8 +240,8 @@ for axes, (test, title) in zip(row, titles.items(), strict=True):
 figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 chapter.show(
     figure,
-    "**Both explainers name things that matter more than chance, and each wins one test.** Whiskers are 95% "
-    "intervals over stretches of play.",
+    "**The verified sentence names causes better, and the rules forecast meals better.** Neither forecasts "
+    "an escape. Whiskers are 95% intervals over stretches of play.",
     alt="Three bar charts that compare named, nearest and random objects for the two explainers.",
 )
 
@@ -244,23 +253,25 @@ chapter.show(
 # all of them.
 #
 # The second test goes the other way. She eats what the rules name {glue:text}`pacman.eats.rules.named:.0%`
-# of the time, and what the verified sentence names {glue:text}`pacman.eats.verified.named:.0%`, which is no
-# better than its nearest objects ({glue:text}`pacman.eats.verified.nearest:.0%`). The rules name what is a
-# few steps ahead of her. A verified reason may be across the maze, and she may not get there in two
+# of the time, and what the verified sentence names {glue:text}`pacman.eats.verified.named:.0%`, which is
+# less often than its nearest objects ({glue:text}`pacman.eats.verified.nearest:.0%`). The rules name what
+# is a few steps ahead of her. A verified reason may be across the maze, and she may not get there in two
 # seconds, or at all. On ghosts neither explainer does clearly better than its controls. **A sentence can be
 # a good forecast without being the cause, and the reverse.**
 #
 # ### Is it about the agent at all?
 #
 # An explanation of a network should change when the network does, and fall apart when its weights are
-# random. We show the same junctions to the channel agent, and to five untrained networks.
+# random. We show the same junctions to the channel agent, and to five untrained networks. We count how
+# often the sentence is the *same* as for the distance agent, and how often it is *confident*: it gives a
+# reason, and does not call the choice close.
 
 # %% tags=["hide-input"]
 others = chapter.stored(sentences.other_agents).figures
 networks = {"itself": "distance agent", "channels": "channel agent", "untrained": "random weights"}
 tests = [(test, name) for test in ("same_sentence", "confident") for name in ("rules", "verified")]
 chapter.table(
-    ["network", "same sentence: rules", "verified", "a reason and no caveat: rules", "verified"],
+    ["network", "rules: same", "verified: same", "rules: confident", "verified: confident"],
     [
         [label, *(f"{others[f'pacman.{test}.{name}.{key}']:.0%}" for test, name in tests)]
         for key, label in networks.items()
@@ -279,9 +290,9 @@ chapter.table(
 #
 # - **The attention area is a disc of 40 screen pixels.** The paper gives no size. Like the directions, it
 #   ignores walls and tunnels.
-# - **Four objects means four in all.** The paper's workflow could keep four special objects and a dot, but
-#   its rules allow four. A dot that passes the threshold displaces the lightest special object. With none,
-#   any positive weight passes.
+# - **Four objects means four in all.** The paper's workflow could keep four larger objects and a dot, but
+#   its rules allow four. If there are four already, a dot that outweighs the lightest displaces it. With no
+#   other object, any dot of positive weight is named.
 # - **"Approaching" means straight or diagonally ahead** of the move, among eight directions. The paper does
 #   not define it.
 # - **Our template is shorter.** The paper opens with a sentence that lists the objects that "have drawn

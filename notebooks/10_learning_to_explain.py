@@ -57,9 +57,9 @@ chapter.show(
 #
 # **You need** {doc}`09_rules_to_sentences`, and to have met a GRU.
 #
-# **It takes** about 45 minutes to study. The page runs in under a minute from shipped weights and sentences.
-# Retraining all nine networks takes minutes on a large GPU, or many hours on one CPU core, and can be
-# resumed.
+# **It takes** about 45 minutes to study. The page runs in under a minute from shipped weights and
+# sentences. Retraining the seven, and two that forecast, takes minutes on a large GPU, or many hours on one
+# CPU core, and can be resumed.
 #
 # ## The data
 #
@@ -72,15 +72,16 @@ chapter.show(
 # ## The model
 #
 # Each input has its own **encoder**: two convolutions with unusually large 10 × 10 kernels, followed by
-# batch norm for the frames and by pooling for the two kinds of map. They give three vectors, $I_m$, $I_p$
-# and $I_s$.
+# batch norm for the frames and by pooling for the two kinds of map. They give three vectors: $I_m$ for the
+# frames, $I_p$ for her positions and $I_s$ for the saliency.
 
 # %% tags=["hide-input"]
 chapter.source(encoders.proposed)
 
 # %% [markdown]
 # The **decoder** writes one word at a time. It filters the embeddings of the last five words into $c_t$,
-# decides how much to look at each input, and updates a GRU:
+# decides how much to look at each input, and updates the hidden state $h_t$ of a GRU. Square brackets join
+# vectors end to end:
 #
 # $$
 # \begin{aligned}
@@ -95,16 +96,17 @@ chapter.source(PaperExplainer.step)
 
 # %% [markdown]
 # Training minimises the negative log likelihood of the rules' words $v_1, \dots, v_N$, each given the true
-# words before it:
+# words before it. The logarithm is natural, so the loss is in *nats*:
 #
 # $$
 # \ell = -\sum_{t} \log \operatorname{softmax}(W_o h_t)_{v_{t+1}}.
 # $$ (pacman-sentence-loss)
 #
-# One mistake ruins such a model silently. The paper's word filter is a padded convolution, which looks both
-# ways. Run it over the whole sentence, and step $t$ can read word $t + 1$: the loss falls to nothing, and
-# the model cannot write. We cut out the window of past words *first*. Here is the test, with a known
-# answer: change the eighth word, and the first seven predictions must not move at all.
+# One mistake ruins such a model silently. The word filter is a padded convolution, which looks both ways.
+# Run it over the whole sentence, and step $t$ can read word $t + 1$: the loss falls to nothing, and the
+# model cannot write. So, as the paper's equation 4 does, we cut out the window of past words *first*. Here
+# is the test, with a known answer: change the eighth word, and the first seven predictions must not move at
+# all.
 
 # %%
 torch.manual_seed(0)
@@ -155,15 +157,15 @@ chapter.say(f"Trained on: {trained.hardware}.")
 # further.
 #
 # The paper scores sentences by BLEU. Let $p_n$ be the share of a model's runs of $n$ words that also occur
-# in the rules' sentence. Then
+# in the rules' sentence, each counted at most as often as it occurs there. Then
 #
 # $$
 # \text{BLEU-}N = \text{BP} \cdot \Bigl(\prod_{n=1}^{N} p_n\Bigr)^{1/N},
 # $$ (pacman-bleu)
 #
 # where $\text{BP} = \min(1, e^{1 - r / c})$ punishes writing $c$ words for the rules' $r$. Our models write
-# freely, each word following their own earlier words, and sacrebleu does the counting. This is the paper's
-# Table 2, best first.
+# freely, each word following their own earlier words, and sacrebleu does the counting. Here is our version
+# of the paper's Table 2, best first.
 
 # %% tags=["hide-input"]
 table = chapter.recompute(judging.bleu_of_seven)
@@ -176,7 +178,7 @@ def interval(name):
 
 
 chapter.table(
-    ["model", "weights", "test BLEU-1", "-2", "-3", "-4", "95% interval", "paper's BLEU-4"],
+    ["model", "weights", "test BLEU-1", "-2", "-3", "-4", "95% interval of BLEU-4", "paper's BLEU-4"],
     [
         [
             f"{numbers[variant]}. {variant}",
@@ -199,21 +201,23 @@ chapter.table(
 )
 
 # %% [markdown]
-# The paper's full model reaches a test BLEU-4 of **{glue:text}`verbal.bleu4_paper_model:.3f`**, well past
-# the published 0.501. Of the paper's three conclusions from this table, only the first comes through whole.
-# Each model was trained once, from seed 0, so our intervals cover the luck of the test games and not that
-# of training.
+# Our build of the paper's full model reaches a test BLEU-4 of
+# **{glue:text}`verbal.bleu4_paper_model:.3f`**, against the published 0.501. That does not make it a better
+# model, since our agent and our template differ: compare rows, and not the two studies. Of the paper's
+# three conclusions from this table, only the first comes through whole. Each model was trained once, from
+# seed 0, so our intervals cover the luck of the test games and not that of training.
 #
-# - **The two extra inputs help.** They are worth {glue:text}`verbal.gap.3_2:.2f` to ResNet,
-#   {glue:text}`verbal.gap.5_4:.2f` to VGG and {glue:text}`verbal.gap.7_6:.2f` to the proposed encoder. No
-#   wonder: the rules read the saliency, and a model without it must guess what the agent values.
+# - **The two extra inputs help.** Together with attention, they are worth {glue:text}`verbal.gap.3_2:.2f`
+#   to ResNet, {glue:text}`verbal.gap.5_4:.2f` to VGG and {glue:text}`verbal.gap.7_6:.2f` to the proposed
+#   encoder. No wonder: the rules read the saliency, and a model without it must guess what the agent
+#   values.
 # - **Attention is worth very little.** Model 7 leads model 1, which lacks it, by
 #   {glue:text}`verbal.gap.7_1:.3f` (paired 95% interval {glue:text}`verbal.gap.7_1.low:.3f` to
 #   {glue:text}`verbal.gap.7_1.high:.3f`), a gap that another seed might reverse. The paper's is 0.335.
-# - **The proposed encoder is the worst of the three, not the best.** VGG scores
+# - **Here the proposed encoder comes last of the three, not first.** VGG scores
 #   {glue:text}`verbal.bleu4.model5:.3f` and ResNet {glue:text}`verbal.bleu4.model3:.3f`, and from the
 #   frames alone they lead by far more. They do have about twice the weights. The first exercise suggests
-#   another reason.
+#   another reason, and the departures below a third.
 #
 # ## Where does it look?
 #
@@ -237,9 +241,9 @@ chapter.show(
 )
 
 # %% [markdown]
-# The paper reads from one such picture that the position map matters most. But attention is a weight on a
-# vector whose size the network also chooses, so a better test is to hand the model another moment's input
-# and see how much worse it gets.
+# In the paper's one such picture the position map gets the most attention. Does that mean that it matters
+# most? Attention is a weight on a vector whose size the network also chooses, so a better test is to hand
+# the model another moment's input and see how much worse it gets.
 
 # %% tags=["hide-input"]
 looked = chapter.stored(stress.attention).figures
@@ -255,8 +259,8 @@ chapter.table(
 # Both tests put **saliency first**, not position. But they disagree about the frames, which draw
 # {glue:text}`verbal.attention.frames:.0%` of the attention, more than the positions do, and yet can be
 # swapped for another moment's at a cost of only {glue:text}`verbal.swap_cost.frames:.2f` nats. The picture
-# above shows how: the weights must sum to 1, so the model rests its attention on the frames for words like
-# "to" and "the", which need no input at all.
+# above suggests how: the weights must sum to 1, so the model rests its attention on the frames for words
+# like "Pac-Man" and "to", which need no input at all.
 #
 # ## Try to prove it wrong: predicting the next move
 #
@@ -294,8 +298,8 @@ chapter.table(
 # {glue:text}`verbal.next.model7.all.high:.1%`), and foresees most turns. Yet its lead over repeating the
 # last push is {glue:text}`verbal.next.model7.over_repeat:+.1%`
 # ({glue:text}`verbal.next.model7.over_repeat.low:+.1%` to
-# {glue:text}`verbal.next.model7.over_repeat.high:+.1%`): **it forecasts as well as knowing what the agent
-# is doing now, and no better**.
+# {glue:text}`verbal.next.model7.over_repeat.high:+.1%`): **overall, it forecasts as well as knowing what
+# the agent is doing now, and no better**. What it gains on turns it loses on the straight.
 #
 # Precision and recall for each move, as in the paper's Table 3:
 
@@ -316,7 +320,7 @@ chapter.table(
 # present move. Below, the learned one forecasts the next, and the arrow still shows the present one.
 
 # %% tags=["hide-input"]
-figure, grid = plt.subplots(2, 2, figsize=(8, 7.6))
+figure, grid = plt.subplots(2, 2, figsize=(8, 8))
 for row, (group, tense) in zip(grid, [("seven", "now"), ("next", "next")], strict=True):
     written, facts = learning.load_sentences(group)
     seeds, steps = facts["moments"].T

@@ -37,9 +37,9 @@ theirs, ours = (learned.speak(learned.load_explainer(name), pairs) for name in (
 figure, row = plt.subplots(1, 3, figsize=(8, 4.9))
 for axes, still, ruled, *sentences in zip(row, moments, pairs.explanations, theirs, ours, strict=True):
     draw_game(axes, still, agent.act(still.ram), ruled.objects if ruled else ())
-    lines = zip(
-        ("Rules", "Paper's model", "Ours"), (ruled.text if ruled else "(skipped)", *sentences), strict=True
-    )
+    taught = ruled.text if ruled else "(skipped)"
+    guesses = ["the same." if sentence == taught else sentence for sentence in sentences]
+    lines = zip(("Rules", "Paper's model", "Ours"), (taught, *guesses), strict=True)
     write_under(axes, *(f"{name}: {text}" for name, text in lines), width=40)
 chapter.show(
     figure,
@@ -66,18 +66,17 @@ chapter.show(
 truth = "Pac-Man moves right to avoid the ghost on the left and to eat the dot on the right."
 lie = "Pac-Man moves left to avoid the ghost on the left and to eat the dot on the right."
 rewording = "Pac-Man moves right to eat the dot on the right and to avoid the ghost on the left."
-for sentence in (lie, rewording):
+for name, sentence in {"lie": lie, "rewording": rewording}.items():
     same = pacman.parse(sentence) == pacman.parse(truth)
-    print(f"BLEU-4 {bleu([sentence], [truth])[3]:.2f}, says the same: {same}")
+    print(f"{name}: BLEU-4 {bleu([sentence], [truth])[3]:.2f}, says the same: {same}")
 
 # %% tags=["remove-input"]
 _ = chapter.recompute(judging.bleu_of_lies)
 
 # %% [markdown]
 # Reverse the move in *every* test sentence, so that all of them are false, and they still score a BLEU-4 of
-# {glue:text}`verbal.lie.opposite_move:.2f`. That is far above the paper's 0.501, and about what its full
-# model scores here ({glue:text}`verbal.bleu4_paper_model:.2f`). Most of a sentence is template, and BLEU
-# counts template.
+# {glue:text}`verbal.lie.opposite_move:.2f`. That is about what the paper's full model scores here
+# ({glue:text}`verbal.bleu4_paper_model:.2f`). Most of a sentence is template, and BLEU counts template.
 #
 # ## Mark what it says
 #
@@ -133,7 +132,7 @@ for index, kind in enumerate(NAMED_KINDS):
 chapter.show(
     figure,
     "**The first junction above, on the dartboard.** Pac-Man is at the centre of each board, "
-    "so a ghost on her left looks the same wherever she is.",
+    "so an object above her looks the same wherever she is. Blue is negative saliency, and red positive.",
     alt="A saliency map beside five round boards, one for each kind of object, with some cells shaded.",
 )
 
@@ -201,27 +200,32 @@ explorers.game()
 # %% [markdown]
 # ## Try to prove it wrong
 #
-# Besides forecasting, the paper gives two reasons to prefer a learned explainer, and tests neither.
+# Besides forecasting, the paper gives two reasons to prefer a learned explainer, and measures neither. As
+# everywhere, "the paper's model" is our build of it, explaining our agent.
 #
-# ### "It tolerates noise"
+# ### Does it tolerate noise?
 #
 # We damage the saliency and give the same damaged numbers to the rules and to both models. Noise is added
 # to every object: a tenth of a dot's reward, or a whole dot's. Or objects go missing, as when a recogniser
-# fails. The mark is whether the objects and directions of the *undamaged* sentence still come out.
+# fails. The marks are whether the objects and directions of the *undamaged* sentence still come out, and
+# whether the right move does. **This test favours the rules**: they wrote that sentence, so they start at
+# 100%, and they are told the move. They lose the second mark only by falling silent.
 
 # %% tags=["hide-input"]
 damaged = chapter.stored(stress.damaged_saliency).figures
-figure, axes = plt.subplots(figsize=(8, 3))
+figure, (above, below) = plt.subplots(2, sharex=True, figsize=(8, 4.4))
 explainers = {"rules": "the rules", "model7": "the paper's model", "best": "ours"}
 damages = {damage: damage.replace("_", " ") for damage in stress.DAMAGE}
-draw_shares(axes, damaged, "verbal.{group}.directions.{series}", damages, explainers)
-axes.set_ylabel("right objects and directions")
-axes.legend()
+draw_shares(above, damaged, "verbal.{group}.directions.{series}", damages, explainers)
+draw_shares(below, damaged, "verbal.{group}.action.{series}", damages, explainers)
+above.set_title("Right objects and directions")
+below.set_title("Right move")
+figure.legend(*above.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 chapter.show(
     figure,
-    "**The paper's model beats the rules only when they have nothing at all to read.** Whiskers are 95% "
-    "intervals over stretches of play.",
-    alt="Bars for three explainers under five conditions. All fall as the damage grows.",
+    "**Damage costs every explainer its objects, but the learned ones mostly keep the move.** Whiskers are "
+    "95% intervals over stretches of play.",
+    alt="Two rows of bars for three explainers under five conditions. The upper row falls much further.",
 )
 
 # %% [markdown]
@@ -232,9 +236,15 @@ chapter.show(
 # {glue:text}`verbal.much_noise.directions.rules:.0%`, and with half of the objects missing the three are
 # level. With all of them missing, it still guesses right
 # {glue:text}`verbal.all_missing.directions.model7:.0%` of the time, where the rules and our model score
-# nothing. Neither model met damaged saliency in training.
+# nothing.
 #
-# ### "It explains the frames that the rules skip"
+# On the move, the paper has a point. With half of the objects missing its model names the right one
+# {glue:text}`verbal.half_missing.action.model7:.0%` of the time, to the rules'
+# {glue:text}`verbal.half_missing.action.rules:.0%`. With all of them missing it manages
+# {glue:text}`verbal.all_missing.action.model7:.0%`, about what her heading alone would give. Neither model
+# met damaged saliency in training.
+#
+# ### Does it explain the frames that the rules skip?
 #
 # A network always says *something*. With no reference to compare, we ask only the least that one could: is
 # it a whole sentence with a reason, does it name the move that she makes, and do its objects exist?
@@ -260,7 +270,7 @@ chapter.table(
 # in {glue:text}`verbal.skipped.invented.model7:.0%` it makes an object up. Only
 # {glue:text}`verbal.skipped.true.model7:.0%` of its sentences pass all three checks. Ours passes no more
 # often, at {glue:text}`verbal.skipped.true.best:.0%`, but it fails differently: it often names the move and
-# no reason, and it invents in {glue:text}`verbal.skipped.invented.best:.1%`. Neither has seen such frames
+# no reason, and it invents in {glue:text}`verbal.skipped.invented.best:.0%`. Neither has seen such frames
 # in training, because the teacher skipped them. **Speaking everywhere is not the same as explaining
 # everywhere.**
 #
@@ -270,10 +280,11 @@ chapter.table(
 #
 # ## Do people like it?
 #
-# The paper asked 150 people to rate explanations from 1 to 7. They rated sentences a little above saliency
-# maps alone: 5.11 against 4.89 for the rules, and 5.08 against 4.93 for the learned model. **We cannot
-# rerun that study, and this book holds no human ratings.** We can check its arithmetic. With $d$ each
-# person's mean rating of sentences minus that of maps,
+# The paper has 150 people's ratings of explanations, from 1 to 7, in two groups or *arms*. They rated
+# sentences a little above saliency maps alone: 5.11 against 4.89 for the rules, and 5.08 against 4.93 for
+# the learned model. **We cannot rerun that study, and this book holds no human ratings.** We can check its
+# arithmetic. With $d$ each person's mean rating of sentences minus that of maps, and $\bar d$ and $s_d$ its
+# mean and standard deviation over the $n$ people,
 #
 # $$
 # t = \frac{\bar d}{s_d / \sqrt{n}},
@@ -313,8 +324,8 @@ chapter.table(
 # %% [markdown]
 # ## Where we depart from the paper
 #
-# - **The marks, the baselines, the stress tests and the eighth model are our additions.** The paper reports
-#   BLEU and next-action accuracy only.
+# - **The marks, the baselines, the stress tests and the eighth model are our additions.** The paper judges
+#   its models by loss, BLEU and the next action.
 # - **The reference sentences are rule-labelled**, as in the paper. Matching them shows that a model
 #   imitates the rules, and not that it has found the agent's reasons.
 # - **The user test was not rerun.** Our questionnaire follows the paper's design in our own words. It puts

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from xgail_lib.errors import InputError
-from xgail_lib.pacman import read_scene
+from xgail_lib.pacman import explain_by_rules, read_scene
 from xgail_lib.pacman.learned import load_explainer, pairs_at, sample_pairs, speak
 from xgail_lib.pacman.studies.agents import REPLAY_SEEDS, SCORING_SEEDS, shipped_episodes
 from xgail_lib.pacman.studies.claims import claims
 from xgail_lib.pacman.studies.frames import mean_over_play, share
 from xgail_lib.pacman.studies.learning import CENTRED, FULL_MODEL, load_sentences, nearest_neighbours
-from xgail_lib.pacman.studies.sentences import eats, escapes
-from xgail_lib.results import all_figures
+from xgail_lib.pacman.studies.sentences import eats, escapes, rule_coverage
+from xgail_lib.results import Lab, all_figures
 
 
 def test_no_seed_serves_two_purposes():
@@ -78,7 +78,8 @@ def test_a_pair_is_its_own_nearest_neighbour(agent, opening):
     ("name", "good", "bad", "words"),
     [
         ("pacman.signs.ghost", 0.99, 0.5, "Removing a ghost"),
-        ("pacman.rule_coverage", 0.2, 0.3, "small share of frames"),
+        ("pacman.signs.dot", 0.99, 0.5, "or a dot lowers"),
+        ("pacman.signs.edible_ghost", 0.99, 0.5, "an edible ghost"),
         ("verbal.bleu4.model7", 1.0, 0.0, "best of the seven"),
         ("verbal.gap.7_1.low", 0.01, -0.01, "Attention helps"),
         ("verbal.attention.positions", 1.0, 0.0, "most attention"),
@@ -94,3 +95,22 @@ def test_a_verdict_follows_its_figure(name, good, bad, words):
         if words in claim.statement
     ]
     assert verdicts == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("ours", "strictest", "holds"), [(0.2, 0.1, True), (0.7, 0.3, False), (0.7, 0.1, None)]
+)
+def test_coverage_gets_a_verdict_only_if_every_reading_of_the_rules_agrees(ours, strictest, holds):
+    changed = {"pacman.rule_coverage": ours, "pacman.rule_coverage_strict_smallest_area": strictest}
+    (claim,) = (claim for claim in claims(all_figures() | changed) if "small share" in claim.statement)
+    assert claim.holds is holds
+
+
+def test_strict_coverage_skips_a_frame_whose_sentence_names_a_lone_dot(agent, rams, monkeypatch):
+    kinds = [
+        [item.kind for item in getattr(explain_by_rules(agent, ram), "objects", ())] for ram in rams[:99]
+    ]
+    lone, mixed = kinds.index(["dot"]), next(step for step, named in enumerate(kinds) if len(named) > 1)
+    monkeypatch.setattr("xgail_lib.pacman.studies.sentences.recorded_rams", lambda: rams[[lone, mixed]])
+    figures = rule_coverage(Lab("cpu")).figures
+    assert (figures["pacman.rule_coverage"], figures["pacman.rule_coverage_strict"]) == (1, 0.5)

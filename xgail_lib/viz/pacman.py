@@ -96,7 +96,7 @@ def saliency_key(axes: Any) -> None:
 
 
 def write_under(axes: Axes, *paragraphs: str, width: int = 44) -> None:
-    text = "\n".join(textwrap.fill(paragraph, width) for paragraph in paragraphs)
+    text = "\n\n".join(textwrap.fill(paragraph, width) for paragraph in paragraphs)
     axes.set_anchor("N")  # or spare height goes above the picture, and long text falls off the figure
     axes.set_xlabel(text, loc="left", multialignment="left", fontsize=8.5, parse_math=False)
 
@@ -122,9 +122,9 @@ def draw_shares(
 def _finish(axes: Axes, still: Still, action: int | None, colour: str) -> None:
     if action is not None:
         way = Move(action).vector
-        tail = read_scene(still.ram).pacman.centre + 6 * way
+        tail = read_scene(still.ram).pacman.centre + 2 * way  # short, or it hides what she is about to eat
         axes.arrow(
-            *tail, *(4 * way), width=1.4, head_width=5, head_length=4, color=colour, linewidth=0, zorder=3
+            *tail, *(3 * way), width=1.4, head_width=5, head_length=3.5, color=colour, linewidth=0, zorder=3
         )
     axes.set(xticks=[], yticks=[], xlim=_EXTENT[:2], ylim=_EXTENT[2:])
     axes.spines[:].set_visible(False)

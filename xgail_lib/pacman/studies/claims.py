@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from xgail_lib.claims import Claim, quote
-from xgail_lib.pacman.language import NAMED_KINDS
 from xgail_lib.pacman.studies.judging import PAPERS_T_TESTS
 
 NEARLY_ALWAYS = 0.9
@@ -20,31 +19,29 @@ def claims(figures: Mapping[str, float]) -> list[Claim]:
 
 
 def _about_the_rules(figures: Mapping[str, float]) -> list[Claim]:
-    signs = {kind: figures[f"pacman.signs.{kind.replace(' ', '_')}"] for kind in NAMED_KINDS}
-    ghost = signs.pop("ghost")
+    def sign(statement: str, *kinds: str) -> Claim:
+        """The verdict is on the distance agent, which is the one that the book explains."""
+        ours = ", ".join(quote(figures, f"pacman.signs.{kind}", ".0%") for kind in kinds)
+        other = ", ".join(f"{figures[f'pacman.signs_channels.{kind}']:.0%}" for kind in kinds)
+        holds = all(figures[f"pacman.signs.{kind}"] >= NEARLY_ALWAYS for kind in kinds)
+        return Claim(statement, "section 3.2", "expected", f"{ours}; our second agent: {other}", holds, 8)
+
+    # The paper gives neither a radius nor a rule for a lone dot, so a verdict must hold for every reading.
+    ours, strictest = figures["pacman.rule_coverage"], figures["pacman.rule_coverage_strict_smallest_area"]
     return [
-        Claim(
-            "Removing something edible lowers Q (taken as: at least nine times in ten)",
-            "section 3.2",
-            "assumed",
-            ", ".join(f"{kind} {held:.0%}" for kind, held in signs.items()),
-            min(signs.values()) >= NEARLY_ALWAYS,
-            8,
+        sign(
+            "Removing a cherry, a pellet or a dot lowers Q (taken as: at least nine times in ten)",
+            *("cherry", "pellet", "dot"),
         ),
-        Claim(
-            "Removing a ghost raises Q (likewise)",
-            "section 3.2",
-            "assumed",
-            quote(figures, "pacman.signs.ghost", ".0%"),
-            ghost >= NEARLY_ALWAYS,
-            8,
-        ),
+        sign("Removing an edible ghost lowers Q (likewise)", "edible_ghost"),
+        sign("Removing a ghost raises Q (likewise)", "ghost"),
         Claim(
             "The rules can explain only a small share of frames",
             "section 5.2.1",
             "under 25%",
-            quote(figures, "pacman.rule_coverage", ".0%"),
-            figures["pacman.rule_coverage"] < 0.25,
+            f"{quote(figures, 'pacman.rule_coverage', '.0%')} by our reading of the rules, but as little as "
+            f"{strictest:.0%} by others that the paper leaves open",
+            ours < 0.25 if (ours < 0.25) == (strictest < 0.25) else None,
             9,
         ),
         Claim(
@@ -73,7 +70,7 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
     accuracy = {number: figures[f"verbal.next.model{number}.all"] for number in (6, 7)}
     return [
         Claim(
-            "The full model reaches a test BLEU-4 of 0.501",
+            "The full model reaches a test BLEU-4 of 0.501 (our agent and template differ)",
             "Table 2",
             "0.501",
             quote(figures, "verbal.bleu4.model7"),
@@ -89,7 +86,8 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             *((3, 2), (5, 4), (7, 6)),
         ),
         wins(
-            "Attention helps, on the same three inputs (taken as: by any margin beyond the test games' luck)",
+            "Attention helps, on the same three inputs (taken as: by any margin beyond the test games' luck, "
+            "in one training run)",
             "0.501 against 0.166",
             (7, 1),
         ),
@@ -130,15 +128,23 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
 def _about_truth(figures: Mapping[str, float]) -> list[Claim]:
     def tolerates(statement: str, damage: str) -> Claim:
         learned, rules = (figures[f"verbal.{damage}.directions.{key}"] for key in ("model7", "rules"))
-        ours = f"right objects and directions: learned {learned:.0%}, rules {rules:.0%}"
+        clean = figures["verbal.clean.directions.model7"]
+        moves = [figures[f"verbal.{damage}.action.{key}"] for key in ("model7", "rules")]
+        ours = (
+            f"right objects and directions: learned {learned:.0%} ({clean:.0%} undamaged), "
+            f"rules {rules:.0%}; right move: {moves[0]:.0%} and {moves[1]:.0%}"
+        )
         return Claim(statement, "section 4", "not measured", ours, learned > rules, 11)
 
     return [
         tolerates(
-            "The learned model bears noisy saliency (a tenth of a dot) better than the rules", "some_noise"
+            "The learned model bears noisy saliency better than the rules (taken as: with noise of a tenth "
+            "of a dot, it more often names the right objects and directions)",
+            "some_noise",
         ),
         tolerates(
-            "It bears a recogniser that misses half of the objects better than the rules", "half_missing"
+            "It bears a recogniser that misses half of the objects better than the rules (likewise)",
+            "half_missing",
         ),
         tolerates("It bears the loss of every object's saliency better than the rules", "all_missing"),
         Claim(

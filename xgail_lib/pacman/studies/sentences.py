@@ -12,7 +12,7 @@ from xgail_lib.pacman.agent import Agent, load_agent, untrained_agent
 from xgail_lib.pacman.language import CLASS_ONE, directions_of, mention_of
 from xgail_lib.pacman.rules import RADIUS, apply_rules, explain_by_rules
 from xgail_lib.pacman.saliency import object_saliency
-from xgail_lib.pacman.scene import GHOST, GameObject, Scene, read_scene
+from xgail_lib.pacman.scene import DOT, GHOST, GameObject, Scene, read_scene
 from xgail_lib.pacman.studies.frames import recorded_rams, share, spread
 from xgail_lib.pacman.verified import BECAUSE_OF, CLOSE, SIDES, Group, describe, maze_distances
 from xgail_lib.results import Lab, Result
@@ -23,17 +23,29 @@ EXPLAINERS: dict[str, Callable[[Agent, np.ndarray], Any]] = {"rules": explain_by
 
 
 def rule_coverage(lab: Lab) -> Result:
-    """The share of frames in play that the paper's rules explain, for several attention areas."""
+    """The share of frames in play that the paper's rules explain, for several attention areas.
+
+    Step III does not say whether a dot may be named with no special object to set its threshold. Our rules
+    name it, and the "strict" figures skip such frames.
+    """
     agent, rams = load_agent(), recorded_rams()
-    explained = defaultdict(list)
+    explained, strictly = defaultdict(list), defaultdict(list)
     for ram in rams[spread(rams, lab.scaled(1500, least=20))]:
         scene = read_scene(ram)
         saliency = object_saliency(agent.probe(ram), scene.within(max(RADII)))
         for radius in RADII:
-            explained[radius].append(apply_rules(scene, saliency, radius) is not None)
+            said = apply_rules(scene, saliency, radius)
+            explained[radius].append(said is not None)
+            strictly[radius].append(said is not None and any(item.kind != DOT for item in said.objects))
     figures = share("pacman.rule_coverage", explained[RADIUS])
     figures |= share("pacman.rule_coverage_smallest_area", explained[min(RADII)])
-    curve = {"radii": RADII, "coverage": [np.mean(explained[radius]) for radius in RADII]}
+    figures |= share("pacman.rule_coverage_strict", strictly[RADIUS])
+    figures |= share("pacman.rule_coverage_strict_smallest_area", strictly[min(RADII)])
+    curve = {
+        "radii": RADII,
+        "coverage": [np.mean(explained[radius]) for radius in RADII],
+        "strict": [np.mean(strictly[radius]) for radius in RADII],
+    }
     return Result(figures, settings={"radius": RADIUS, "frames": len(explained[RADIUS])}, details=curve)
 
 
