@@ -60,10 +60,10 @@ chapter.show(
 # asked "what if?" a million times. {doc}`05_retesting_the_findings` and {doc}`06_ground_truth` ask whether
 # to believe its answers.
 #
-# The paper's fleet, in Shenzhen, is not public. **Our city is a different one.** We use Cabspotting:
-# {glue:text}`taxi.city.taxis` San Francisco cabs, followed for 25 days of May and June 2008. A *fix* says
-# where a cab was, when, and whether it had a passenger. The book ships counts summed over cabs and days,
-# and no trace; see {doc}`../book/data`.
+# The authors released code, which we have not reused, but their fleet's traces from Shenzhen are not public.
+# **Our city is a different one.** We use Cabspotting: {glue:text}`taxi.city.taxis` San Francisco cabs,
+# followed for 25 days of May and June 2008. A *fix* says where a cab was, when, and whether it had a
+# passenger. The book ships counts summed over cabs and days, and no trace; see {doc}`../book/data`.
 #
 # ## States and actions
 #
@@ -94,11 +94,11 @@ chapter.source(grid.action_of)
 # 30 km off and a repeated row.
 
 # %%
-town = grid.Grid(west=0.0, south=0.0, cell_size=0.005, rows=10, columns=100)
+town = grid.Grid(west=0.0, south=0.0, cell_size=0.005, rows=100, columns=100)
 
 
-def log_of_drive(every):
-    time = np.arange(0, 421, every)
+def log_of_drive():
+    time = np.arange(0, 421, 30)
     lon = np.interp(time, [0, 120], [0.0025, 0.0125])
     lat = np.interp(time, [120, 180], [0.0025, 0.0075])
     return fixes.Fixes(np.zeros_like(time), time, lat, lon, time > 240)
@@ -112,13 +112,13 @@ def decisions_in(log):
     return [taxi.ACTIONS[a] for a in episodes.decide(ticks, cell, at_work, town).action], trace.dropped
 
 
-log = log_of_drive(every=30)
+log = log_of_drive()
 log.lon[3] += 0.27
 print(*decisions_in(log.take(np.r_[0, 0:15])), sep="\n")
 
 # %% [markdown]
 # Both bad rows are counted, and the good fixes on either side of the spike survive. `resample` asks where
-# the taxi was on each full minute, so a decision never depends on when the receiver happened to speak.
+# the taxi was on each full minute, so a receiver that reports often does not make more decisions.
 #
 # ## The real fleet
 #
@@ -166,10 +166,11 @@ chapter.show(
 # | 4 | waiting | time spent at under 3 km/h, for each taxi that passes |
 #
 # The **observation** $O_s$ is the 15 × 15 window of each map with the driver in the middle, scaled into
-# $[0, 1]$. Channel 0 is no map. It lists the position, the time, and the distances to 23 named places, and
-# no explainer ever changes it.
+# $[0, 1]$ (by a logarithm, except for speed). Channel 0 is no map. It lists the position, the time, and the
+# distances to 23 named places, and no explainer ever changes it.
 
 # %%
+city = taxi.load_city()  # the shipped San Francisco
 observe = taxi.Observer(city)
 state = city.state_at("Civic Center", "18:50")
 print(observe(state).shape)
@@ -189,14 +190,28 @@ chapter.show(
 # %% [markdown]
 # ## Try to prove it wrong
 #
-# **Does the receiver's rate shape the decisions?** If it did, a chatty taxi would seem to dither. The same
-# drive, logged every 5, 15 and 60 seconds:
+# **Does the receiver's rate shape the decisions?** Here is a made-up six-hour cruise, with turns at random
+# moments. We log it at several rates, and count the decisions that differ from those of a log with a fix
+# every second.
 
 # %%
-for every in (5, 15, 60):
-    print(f"{every:>2} s:", decisions_in(log_of_drive(every))[0])
+rng = np.random.default_rng(0)
+heading = np.repeat(rng.integers(4, size=400), rng.integers(20, 160, 400)) * np.pi / 2
+north, east = (0.25 + np.cumsum(4e-5 * part(heading)) for part in (np.cos, np.sin))
+
+
+def cruise(every):
+    time = np.arange(0, 6 * 3600, every)
+    return np.array(decisions_in(fixes.Fixes(0 * time, time, north[time], east[time], time < 0))[0][:350])
+
+
+for every in (7, 17, 47, 90, 240):
+    print(f"a fix every {every:>3} s: {np.mean(cruise(every) != cruise(1)):.0%} differ")
 
 # %% [markdown]
+# Fast feeds agree. A slow one cuts corners, and at four minutes a fix nearly half of the decisions are
+# guesses. Cabspotting reports about once a minute, so expect some noise in our labels.
+#
 # **Are the four channels four different things?** We correlate them over the reachable cells, and ask how
 # much of each one's variation is between cells rather than between times.
 
@@ -213,7 +228,7 @@ chapter.table(
 )
 
 # %% [markdown]
-# They are not. Pickups and volume rise together, so a network may lean on either to do the other's job. And
+# Not quite. Pickups and volume rise together, so a network may lean on either to do the other's job. And
 # most of each map is fixed geography, so a window is also a fingerprint of its place. A network could
 # predict well by recognising where it is, and never read the traffic as traffic.
 # {doc}`05_retesting_the_findings` tests for just that.
@@ -229,6 +244,9 @@ chapter.table(
 # - **There are ten actions.** The paper lists nine but gives its network ten outputs; our tenth is the
 #   pickup.
 # - **A decision is taken every 60 seconds**, and not at every fix.
+# - **Pickups, volume and waiting are scaled by a logarithm**, or downtown would drown all else. The paper
+#   states no scaling. Ours makes an empty map lie further from a real one, which widens the gaps in realness
+#   in chapter 3.
 # - **Waiting time is our definition.** The paper gives none.
 # - **A cell is reachable if taxis go there.** The paper uses a road map, and `--roads` takes one.
 # - **Days are held out**, and the maps never see them. The paper reports no held-out fit.

@@ -18,7 +18,8 @@ from xgail_lib import taxi
 from xgail_lib.claims import quote
 from xgail_lib.exercises import check
 from xgail_lib.taxi import gail
-from xgail_lib.taxi.evaluation import predict, real_visits
+from xgail_lib.taxi.baselines import action_frequencies
+from xgail_lib.taxi.evaluation import nll, predict, real_visits
 from xgail_lib.taxi.studies import devices, learning
 from xgail_lib.viz import maps, style
 from xgail_lib.viz.chapter import Chapter
@@ -38,7 +39,7 @@ for axes, place in zip(panels, ("the Castro", "Fisherman's Wharf", "Montgomery S
     learned = np.average(predict(strategy.policy, observe, states), 0, counts.sum(1))
     maps.draw_actions(axes, {"drivers": counts.sum(0) / counts.sum(), "network": learned})
     axes.set_title(place.removeprefix("the "))
-    axes.tick_params("x", labelrotation=90)
+    axes.tick_params("x", labelsize=7)
     axes.label_outer()
 for axes in panels[1:]:
     axes.get_legend().remove()
@@ -62,7 +63,7 @@ chapter.show(
 # A **policy** $\pi(a \mid s)$ gives each action a probability. The drivers' own is $\pi_E$, for "expert".
 # We do not know what reward $R(s, a)$ they pursue, so we ask for a policy that would earn what they earn
 # *whatever* $R$ is. Of all such policies we take the one with the most entropy $H$, which assumes the
-# least. These are the paper's eq. 1 to 3:
+# least. These are the paper's eq. 1 to 3, which we write as one maximisation:
 #
 # $$
 # \max_\pi H(\pi) \quad \text{such that} \quad
@@ -76,16 +77,18 @@ chapter.show(
 # \min_\pi \max_R \ -\lambda H(\pi) + \mathbb{E}_{\pi_E}[R] - \mathbb{E}_\pi[R] - \psi(R).
 # $$ (taxi-saddle)
 #
-# Without the penalty $\psi$, the adversary could blow up any chance difference in a finite sample. Ho and
-# Ermon (2016) found a $\psi$ under which the adversary becomes an ordinary classifier. Let $D(s, a)$ be its
-# belief that a pair came from the expert. Then {eq}`taxi-saddle` is generative adversarial imitation
-# learning, **GAIL**, the paper's eq. 4:
+# Here $\lambda$ weighs the entropy. Without the penalty $\psi$, the adversary could blow up any chance
+# difference in a finite sample. Ho and Ermon (2016) found a $\psi$ under which the adversary becomes an
+# ordinary classifier. Let $D(s, a)$ be its belief that a pair came from the expert. Then {eq}`taxi-saddle`
+# is generative adversarial imitation learning, **GAIL**, the paper's eq. 4:
 #
 # $$
 # \min_\pi \max_D \ -\lambda H(\pi) + \mathbb{E}_{\pi_E}[\log D(s, a)] + \mathbb{E}_\pi[\log (1 - D(s, a))].
 # $$ (taxi-gail)
 #
-# With only ten actions there is no need to sample one. Both players can sum over all ten:
+# With only ten actions there is no need to sample one. Both players can sum over all ten. In the code,
+# `softplus(logit)` is $-\log(1 - D)$, and `ahead` is the discounted gain that an action leads to later,
+# which is 0 unless the policy drives.
 
 # %% tags=["hide-input"]
 chapter.source(gail.discriminator_loss, gail.policy_gain)
@@ -140,8 +143,9 @@ chapter.show(
 # chase.
 #
 # It also leaves something to explain. At the end of the game $D$ is one half everywhere and says nothing,
-# while $f$ is high where the expert often acts. Our **reward net** is $\sigma(f)$: ten scores between 0 and
-# 1, where higher means more like the drivers. It is no estimate of their income.
+# while $f$ is high where the expert often acts. Our **reward net** is the logistic function of $f$: ten
+# scores between 0 and 1, where higher means more like the drivers. So it is a second estimate of their
+# policy, and no estimate of their income.
 #
 # ## The real game
 #
@@ -182,6 +186,13 @@ for name in ("default", "rollouts", "cloning", "plain", "paper"):
     log = training.details[name]
     everything.plot(log["steps"], log["validation_nll"], label=NAMES[name])
     close.plot(log["steps"], log["validation_nll"])
+held_out = city.validation
+everything.axhline(
+    nll(action_frequencies(city)(held_out.states), held_out.counts),
+    color="k",
+    ls=":",
+    label=NAMES["frequencies"],
+)
 everything.set(xlabel="updates", ylabel="NLL on validation days", ylim=(1.45, 2.35))
 close.set(xlabel="updates", ylim=(1.48, 1.58), title="closer")
 for axes in (everything, close):
@@ -190,16 +201,17 @@ figure.legend(loc="outside upper center", ncols=3)
 chapter.show(
     figure,
     "**Settings decide whether anything is learned.** The plain classifier swings wildly, and the paper's "
-    "settings stall before they reach action frequencies.",
+    "settings level off short of action frequencies.",
     alt="Five learning curves. Three fall to about 1.49, and two stay far above.",
 )
 
 # %% [markdown]
 # ## Against a lookup table
 #
-# A network that loses to a table of counts has learned nothing worth explaining. So we line up three
-# tables, with their smoothing tuned on validation days, and **behaviour cloning**: the same network,
-# trained on the NLL itself with no adversary. *Gap closed* is 0 at the first table and 1 at the third.
+# A network that loses to a plain count of actions in each cell has learned nothing worth explaining. So we
+# line up three tables, with their smoothing tuned on validation days, and **behaviour cloning**: the same
+# network, trained on the NLL itself with no adversary. *Gap closed* is 0 at the first table and 1 at the
+# third.
 
 # %% tags=["hide-input"]
 scores = training.figures | fit
@@ -229,9 +241,10 @@ chapter.table(
 # not beat the best table. The column for directions scores only *which way* a moving taxi goes, so the fit
 # is not just a knack for predicting "stay".
 #
-# Two results are less flattering to the method. Cloning does nearly as well with no game at all. And with
-# the paper's own layers and learning rate, the policy ends **worse than action frequencies**, which ignore
-# the observation altogether.
+# Three results are less flattering to the method. Cloning does nearly as well with no game at all. Eq. 4's
+# plain classifier loses to the table by cell. And our reading of the paper's own settings ends worse than
+# action frequencies, which ignore the observation. That last one is weak evidence: the paper gives no widths
+# or batch size, so we took the tiny widths of the authors' code (3, 2 and 2 maps) and 10,000 updates.
 #
 # ## Try to prove it wrong
 #
@@ -274,19 +287,20 @@ chapter.quote({"taxi.real_length": learning.statistics(chapter.lab).figures["tax
 # mover's distance between episode lengths. Real searches last {glue:text}`taxi.real_length:.1f` minutes on
 # average.
 #
-# The policy does not drift: it lands as near to the real visits as the count tables do. Training on rollouts
-# is meant to cure drift, and here it buys nothing, because the fleet has already visited nearly every state
-# that a mistake could lead to. Episode lengths prove little, since even blind frequencies get them right.
+# The default policy does not drift: it lands as near to the real visits as the count tables do. Training on
+# rollouts is meant to cure drift, and here it buys nothing, because the fleet has already visited nearly
+# every state that a mistake could lead to. Episode lengths prove little, since even blind frequencies get
+# them right.
 
 # %% [markdown]
 # ## Where we depart from the paper
 #
-# - **The classifier is told the policy's probabilities** ({eq}`taxi-airl`). A plain one collapses at our
+# - **The classifier is told the policy's probabilities**, as in {eq}`taxi-airl`. A plain one collapses at our
 #   learning rate, and at the gentler rate shown here it is still far behind.
 # - **Our reward is high on the expert's actions.** The paper's eq. 4 has it the other way round, against
 #   its own section 4.
 # - **The default policy learns at expert states**, where it fits best. The paper describes reinforcement
-#   learning; that is our `rollouts` preset.
+#   learning; that is our `rollouts` preset. The authors' released code also learns at expert states.
 # - **Both players sum over the ten actions** instead of sampling one.
 # - **The default nets are wider**, stride where the paper pools, use leaky ReLUs, and read channel 0 in a
 #   dense layer, since it is a list and not a map. The `paper` preset keeps appendix A.2's layers and

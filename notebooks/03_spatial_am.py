@@ -51,6 +51,10 @@ explorers.realness()
 # $$
 # O^*(a) = \arg\max_{O \in [0, 1]^n} \ \pi(a \mid O) + \lambda \cdot \text{Realness}(O).
 # $$ (taxi-am)
+#
+# The search is Adam, with three details. It stays within $[0, 1]$. Its steps shrink to nothing. And the
+# penalty is *eased in*, by `share`: an unlikely action has so flat a slope that the full penalty would pin
+# the search to the mean.
 
 # %% tags=["hide-input"]
 chapter.source(maximise.realness, maximise.ascend)
@@ -70,8 +74,9 @@ found.observation.round(2)
 # %% [markdown]
 # ## In San Francisco
 #
-# Our examples follow a rule, so that we cannot pick flattering ones. The first is the named place with the
-# most moves, on a weekday at 18:50, and the direction that drivers most often take there. Behind each
+# From here on, `city`, `observe` and `strategy` are the shipped San Francisco, its observations and its two
+# nets. Our examples follow a rule, so that we cannot pick flattering ones. The first is the named place with
+# the most moves, on a weekday at 18:50, and the direction that drivers most often take there. Behind each
 # picture stands a figure over 100 test states, each with the direction that the policy finds likeliest.
 
 # %%
@@ -139,11 +144,16 @@ chapter.show(
 )
 
 # %% [markdown]
-# The first point holds: the ascent's largest dip averages {glue:text}`taxi.am.largest_dip:.2%` of its whole
-# climb. The second is half true. SpatialAM keeps a probability of
+# With all eight directions as targets, our 200 steps reach a mean objective of
+# {glue:text}`taxi.am.objective:.2f`, and 2,000 of the paper's reach
+# {glue:text}`taxi.am.paper_objective:.2f`. Without the easing,
+# {glue:text}`taxi.am.stalled_without_easing:.0%` of our searches stall.
+#
+# The paper's first point holds: the ascent's largest dip averages {glue:text}`taxi.am.largest_dip:.2%` of
+# its whole climb. The second is half true. SpatialAM keeps a probability of
 # {glue:text}`taxi.am.spatial.output_at_100:.2f` at $\lambda = 100$, where L2 has fallen to
-# {glue:text}`taxi.am.l2.output_at_100:.2f`. But no weight makes L1 or L2 realistic, because they head for
-# an empty map.
+# {glue:text}`taxi.am.l2.output_at_100:.2f`. But no weight makes L1 or L2 realistic, because they head for an
+# empty map.
 #
 # To compare at *equal* realness, we draw each rival's answer straight toward the mean until it is as close
 # as SpatialAM's. L1 is left with {glue:text}`taxi.am.equally_real.l1:.2f`
@@ -151,7 +161,8 @@ chapter.show(
 # with {glue:text}`taxi.am.equally_real.l2:.2f` ({glue:text}`taxi.am.equally_real.l2.low:.2f` to
 # {glue:text}`taxi.am.equally_real.l2.high:.2f`), against SpatialAM's
 # {glue:text}`taxi.am.equally_real.spatial:.2f` ({glue:text}`taxi.am.equally_real.spatial.low:.2f` to
-# {glue:text}`taxi.am.equally_real.spatial.high:.2f`). On its own terms, SpatialAM wins clearly.
+# {glue:text}`taxi.am.equally_real.spatial.high:.2f`). The rivals are then no better than a real view. So the
+# claim holds, though almost by construction, since this very trade-off is what SpatialAM optimises.
 #
 # ## Better than any real view
 #
@@ -207,9 +218,9 @@ chapter.show(
 )
 
 # %% [markdown]
-# Over 100 states, the added part has a Moran's I of {glue:text}`taxi.am.spatial.added_morans_i:.2f`
-# ({glue:text}`taxi.am.spatial.added_morans_i.low:.2f` to
-# {glue:text}`taxi.am.spatial.added_morans_i.high:.2f`). It has no smoothness at all. Nothing in
+# This test is ours, and not one that the paper claims to pass. Over 100 states, the added part has a Moran's
+# I of {glue:text}`taxi.am.spatial.added_morans_i:.2f` ({glue:text}`taxi.am.spatial.added_morans_i.low:.2f`
+# to {glue:text}`taxi.am.spatial.added_morans_i.high:.2f`). It has no smoothness at all. Nothing in
 # {eq}`taxi-realness` mentions neighbours, and the answer looks like a city only because the mean does. What
 # moves the network is a faint, high-frequency pattern that no street ever shows, much like an adversarial
 # example in vision.
@@ -222,11 +233,12 @@ chapter.show(
 # ## Where we depart from the paper
 #
 # - **Entries stay within [0, 1]**, and unreachable cells stay empty.
-# - **By default the search starts at the mean, takes larger steps, and eases the weight in.** It then needs
-#   a tenth of the steps of the paper's ascent from an empty map. Without the easing, searches for unlikely
-#   actions often stall at the mean. The comparisons of methods start from an empty map, as in the paper.
-# - **The problem is not convex**, so another processor may find another, equally good pattern. Trust the
-#   averages and not the single cells.
+# - **By default the search starts at the mean, takes larger steps, and eases the weight in.** The
+#   comparisons of methods start from an empty map, as in the paper.
+# - **Even "the paper's ascent" uses our Adam**, whose steps shrink and whose second moment forgets quickly.
+#   That may help it to rise steadily.
+# - **The problem is not convex**, so another processor may find another pattern, and now and then a clearly
+#   worse one. Trust the averages and not the single cells.
 # - **Table 1 searches the real states of the same place.** The paper does not say which it searched.
 
 # %% [markdown]

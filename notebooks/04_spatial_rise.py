@@ -50,9 +50,18 @@ explorers.hotspots()
 chapter.source(explain.gi_star)
 
 # %% [markdown]
+# A single 1 in a 5 × 5 map of zeros gives $(1 - 9/25) / (0.196 \times 2.449) = 4/3$ for each of the nine
+# cells that touch it:
+
+# %%
+peak = np.zeros((5, 5))
+peak[2, 2] = 1
+print(explain.gi_star(peak).round(2))
+
+# %% [markdown]
 # The paper's Algorithm 1, our `explain.segment`, joins touching cells whose $|G_i^*|$ passes a threshold
-# with the same sign. Every other cell is a cluster of its own. Our example is chosen by the rule of
-# {doc}`03_spatial_am`.
+# with the same sign. Every other cell is a cluster of its own. Our example is the busiest named place,
+# chosen as in {doc}`chapter 3 <03_spatial_am>`.
 
 # %%
 place, state, action = runs.examples(city)[0]
@@ -104,9 +113,16 @@ toy = explain.spatial_rise(lambda x: x[:, :, 0, 0] - x[:, :, 1, 2], np.ones((1, 
 toy.signed[0, 0].round(2) + 0
 
 # %% [markdown]
-# That is sharper than 3,000 masks would normally give, because of a *control variate*. We first make a
-# linear guess at the model, whose importance is known exactly, and spend the masks only on what the guess
-# gets wrong. The loop keeps running sums, so memory does not grow, and one pass serves all ten actions:
+# That is sharper than 3,000 masks would normally give, because of a *control variate*. We first fit a guess
+# $g$ that is linear in the clusters' coins, so that its importance $I_i^g$ is known exactly. The $N$ masks
+# are then spent only on what the guess gets wrong:
+#
+# $$
+# I_i \approx I_i^g + \frac{1}{N\,\mathbb{E}[m_i]} \sum_m \big(\pi(a \mid O \odot m) - g(m)\big)\, m_i.
+# $$ (taxi-controlled)
+#
+# With $g = 0$ this is eq. 11. In the code, `run(m)` is the model under a batch of masks, and `trend` holds
+# their coins. It keeps running sums, so memory does not grow, and one pass serves all ten actions.
 
 # %% tags=["hide-input"]
 chapter.source(rise.estimate)
@@ -127,6 +143,7 @@ found = taxi.important_traffic(strategy.policy, observe, state, **taxi.AS_PUBLIS
 print(found.importance.shape)  # (actions, channels, rows, columns)
 
 # %% tags=["hide-input"]
+stories = chapter.stored(masking.stories)
 rewarded = taxi.important_traffic(strategy.reward, observe, state, **taxi.AS_PUBLISHED)
 figure, panels = maps.channel_grid(["real view", "policy", "reward"], extra=0.1)
 maps.draw_traffic(panels[0], observe, state, observe(state), action=action, names=3)
@@ -141,6 +158,11 @@ chapter.show(
 )
 
 # %% [markdown]
+# The two nets are two estimates of one policy, so their maps ought to agree. Here they give the volume
+# hotspot opposite signs, and over 100 states their rank correlation is only
+# {glue:text}`taxi.story.nets_agree:.2f`. One likely cause is that a city with its whole centre set to zero
+# is like nothing that either net was trained on, and each guesses in its own way.
+#
 # ## Four ways to draw a mask
 #
 # The paper's Fig. 9 compares four samplers. **RISE** (Petsiuk, Das and Saenko, 2018) blurs a coarse random
@@ -158,14 +180,13 @@ twice = [
     for sampler in masking.SAMPLERS
 ]
 pickups = np.stack([each.signed[action, 1] for each in twice])
-pickups /= np.abs(pickups).max((1, 2), keepdims=True)
-maps.draw_signed(panels.ravel(), observe, state, pickups, "share of the map's largest value", action=action)
+maps.draw_signed(panels.ravel(), observe, state, pickups, "signed importance", action=action)
 chapter.show(
     figure,
     "**The pickups channel under four samplers** (the paper's Fig. 9). RISE finds that pickups ahead make "
     "the move likelier, and those behind less likely. Here both lie in one cluster, so they all but cancel, "
     "and SpatialRISE is left with noise.",
-    alt="Two rows of four maps. RISE shows a red and a blue blob twice; SpatialRISE's two maps differ.",
+    alt="Two rows of four maps. RISE shows a red and a blue blob twice; SpatialRISE's are almost blank.",
 )
 figures = chapter.stored(masking.samplers).figures
 measures = {
@@ -183,10 +204,11 @@ chapter.table(
 )
 
 # %% [markdown]
-# "Repeats" is the correlation between two seeds. PixelRISE is the noisiest, as the paper says.
-# SpatialRISE's maps do follow the clusters, though they could hardly do otherwise, since the masks do. But
-# at 3,000 masks its detail within a cluster has a correlation of
-# {glue:text}`taxi.samplers.spatial.detail_repeats:.2f` with itself. **It is noise.**
+# The first column is the share of a map's variance that lies between clusters and not within them. "Repeats"
+# is the correlation between two seeds. PixelRISE is the noisiest, as the paper says. SpatialRISE's maps do
+# follow the clusters, though they could hardly do otherwise, since the masks do. But at 3,000 masks its
+# detail within a cluster has a correlation of {glue:text}`taxi.samplers.spatial.detail_repeats:.2f` with
+# itself. **With eq. 11 as printed, it is noise.**
 #
 # ## The paper's chain
 #
@@ -205,11 +227,10 @@ for place, state, action in runs.examples(city):
         maps.draw_signed(row, observe, state, each.signed[action, 1:], "signed importance", action=action)
     chapter.show(
         figure,
-        f"**Heading {taxi.ACTIONS[action]} from {place}** (the paper's Fig. 10). The last row explains "
-        "the real view at 18:50, for comparison.",
+        f"**The ideal view and the real one are explained differently** (the paper's Fig. 10). Heading "
+        f"{taxi.ACTIONS[action]} from {place} at 18:50.",
         alt="Four ideal traffic maps, above their importance maps, above those of the real view.",
     )
-chapter.stored(masking.stories)
 covering = chapter.stored(masking.covering).figures
 
 # %% [markdown]
@@ -257,6 +278,9 @@ chapter.show(
 #   effect".
 # - **The default estimator has a control variate.** It estimates the same eq. 10. Figures marked as the
 #   paper's use its eq. 11 (`taxi.AS_PUBLISHED`).
+# - **"As published" means as printed.** The authors' released code differs: it keeps clusters to about ten
+#   cells, and divides each cell by the sum of its own masks, which removes much of the noise. Chapter 6
+#   scores that too.
 # - **SpatialRISE covers a cluster with probability 0.3.** The paper states that figure only for the other
 #   samplers.
 

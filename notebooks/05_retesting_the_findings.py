@@ -74,17 +74,13 @@ chapter.show(
 # %% tags=["hide-input"]
 place, state, _ = runs.examples(city)[0]
 swings = interventions.usual_swings(observe)
-seen = observe(state)[1].cpu().numpy()
-nudge = interventions.sectors()[6] * swings[0] / 2
-figure, (panels,) = maps.channel_grid([""], titles=("lowered", "real", "raised"), extra=1.1)
-for axes, sign in zip(panels, (-1, 0, 1), strict=True):
-    image = maps.draw_window(axes, observe, state, seen + sign * nudge, vmin=0, vmax=1, names=3 * (sign == 0))
-    maps.draw_clusters(axes, city, state, np.where(nudge > 0, 0, -1))
-maps.unit_bar(image, panels, observe, channel=1, shrink=0.4)
+nudges = interventions.sectors()[[7, 0, 1, 2]] * swings[0]
+figure, (panels,) = maps.channel_grid([""], titles=[taxi.ACTIONS[d] for d in (7, 0, 1, 2)], extra=-0.15)
+maps.draw_signed(panels, observe, state, nudges, "added (scaled units)", names=3)
 chapter.show(
     figure,
-    f"**The change is one that the city makes by itself every day.** Pickups to the west of {place}.",
-    alt="Three nearly identical maps, in which an outlined wedge to the west grows slightly darker.",
+    f"**Each change touches a few cells on one side.** Four of the eight, for pickups round {place}.",
+    alt="Four maps, each with a small red wedge that points away from the driver.",
 )
 chapter.source(taxi.pulls)
 
@@ -117,9 +113,9 @@ for name, model in (("known driver", known_driver), ("shipped policy", policy)):
 # the maps to look up where it is, its pulls are accidents.
 #
 # So we train a second kind of policy, which is denied channel 0, and put both kinds to two tests. In the
-# first we hide a fifth of the city, in blocks of 4 × 4 cells, and ask for decisions there. Recognition is
-# no help in a place never seen. In the second we show the right place with the traffic of twelve hours
-# later.
+# first we hide a fifth of the city, in blocks of 4 × 4 cells, and ask for decisions there. Memory of the
+# place cannot help there, though memory of its neighbours can, so we also score a table that borrows their
+# counts. In the second we show the right place with the traffic of twelve hours later.
 
 # %% tags=["hide-input"]
 blocks = chapter.stored(findings.unseen_blocks).figures
@@ -129,12 +125,14 @@ held_out = np.ma.masked_where(findings.block_folds(city) != 0, np.ones(city.grid
 maps.draw_city(layout, city, held_out, names=3, cmap="Oranges", vmin=0, vmax=2)
 layout.set_title("one of five held-out sets")
 kinds = {"gain": "all actions", "direction_gain": "directions"}
-charts.draw_estimates(gains, blocks, "taxi.blocks.{series}.{group}", kinds, VIEWS)
+charts.draw_estimates(
+    gains, blocks, "taxi.blocks.{series}.{group}", kinds, VIEWS | {"neighbours": "neighbours' table"}
+)
 gains.set(title="in unseen blocks", ylabel="NLL gained over action frequencies")
 kinds = {"wrong_maps": "the traffic", "wrong_clock": "channel 0's clock"}
 charts.draw_estimates(harms, swaps, "taxi.swap.{series}.{group}", kinds, VIEWS)
 harms.set(title="twelve hours wrong", ylabel="NLL lost")
-figure.legend(*gains.get_legend_handles_labels(), loc="outside lower right", ncols=2)
+figure.legend(*gains.get_legend_handles_labels(), loc="outside lower right", ncols=3)
 chapter.show(
     figure,
     "**The policies do read the traffic.** Both kinds beat action frequencies in places that they never "
@@ -146,8 +144,12 @@ chapter.show(
 # %% [markdown]
 # Without channel 0, the gain in unseen blocks is {glue:text}`taxi.blocks.maps_only.gain:.2f`
 # ({glue:text}`taxi.blocks.maps_only.gain.low:.2f` to {glue:text}`taxi.blocks.maps_only.gain.high:.2f`)
-# nats. That is real, and about half of the gain in known places, so the rest is local memory. A policy that
-# is told the time leans on the clock more than on the hour's traffic.
+# nats. That is about half of the gain in known places, so the rest is local memory. On directions it beats
+# the neighbours' table by {glue:text}`taxi.blocks.lead.direction_gain:.2f`
+# ({glue:text}`taxi.blocks.lead.direction_gain.low:.2f` to
+# {glue:text}`taxi.blocks.lead.direction_gain.high:.2f`), which points to the traffic; on all
+# actions the folds vary too much to tell the two apart. A policy that is told the time leans on the clock
+# more than on the hour's traffic.
 #
 # We draw a conclusion only where the two kinds of policy agree.
 #
@@ -155,13 +157,21 @@ chapter.show(
 
 # %% tags=["hide-input"]
 chapter.table(
-    ("Channel", "The paper", "Pull, told place and time", "Pull, traffic only", "States that it draws"),
+    (
+        "Channel",
+        "The paper",
+        "Pull, told place and time",
+        "Pull, traffic only",
+        "States that it draws",
+        "Pull of a large change",
+    ),
     [
         (
             name,
             way,
             *(quote(pulled, f"taxi.pull.{view}.{name}", "+.3f") for view in VIEWS),
             " and ".join(f"{pulled[f'taxi.pull.{view}.{name}_positive']:.0%}" for view in VIEWS),
+            " and ".join(f"{pulled[f'taxi.pull.{view}.{name}_large']:+.2f}" for view in VIEWS),
         )
         for name, way in EXPECTED.items()
     ],
@@ -170,19 +180,22 @@ chapter.quote(results.recorded(masking.stories).figures)
 
 # %% [markdown]
 # - **Toward pickups: holds**, on average and in most of the 1,000 test states.
-# - **Away from volume and waiting: does not hold.** Volume attracts, about as strongly as pickups. Waiting
-#   attracts faintly, and without channel 0 its interval all but touches zero.
-# - **Away from speed: does not hold.** Its pull has the other sign. It is also tiny, partly because a street's
-#   speed changes little over the week.
+# - **Away from volume and waiting: does not hold.** Volume attracts, about as strongly as pickups. But our
+#   volume counts taxis, so it partly records the very choices that we predict. Waiting attracts faintly, and
+#   without channel 0 its interval all but touches zero.
+# - **Away from speed: does not hold.** Its pull has the other sign. A street's speed changes little over the
+#   week, so the last column repeats every test with a change as large as those between places. No sign
+#   turns.
 #
 # Would the paper's way of reading pictures have told us as much? Roughly, if we read a hundred. SpatialAM
 # raises pickups on the chosen side in {glue:text}`taxi.story.pickups_raised:.0%` of states, volume in
 # {glue:text}`taxi.story.volume_raised:.0%`, waiting in {glue:text}`taxi.story.waiting_raised:.0%` and speed
 # in {glue:text}`taxi.story.speed_raised:.0%`. The most important pickups cell lies on that side in
-# {glue:text}`taxi.story.pickup_peak_ahead:.0%`. So a single picture can be found for almost any story.
+# {glue:text}`taxi.story.pickup_peak_ahead:.0%`, where chance is one in eight. The pictures point the right
+# way on the whole, but any one or two of them may not.
 #
-# This does not show that the paper is wrong about Shenzhen. It shows that the second and third findings are
-# not facts about taxi drivers in general.
+# This does not show that the paper is wrong about Shenzhen. It shows that we could not reproduce the second
+# and third findings in this imitation of this fleet.
 #
 # ## Do better drivers differ?
 #
@@ -217,9 +230,9 @@ chapter.show(
 #
 # ## Try to prove it wrong
 #
-# **Does training longer change the answer?** The fifths were trained for a fifth as many updates as the
-# fleet's policies, on other data. Their pulls are larger, and rank the channels in much the same way. Trust
-# the signs, and not the sizes.
+# **Is it this one way of training?** The fifths' policies saw other data, for far fewer updates. No sign
+# differs from the fleet's, but the sizes do, and so does whether pickups or volume comes first. Trust the
+# signs.
 #
 # **Is it the city?** A course data set holds five taxis from the paper's own city and months. We trained a
 # policy for each driver, on the paper's grid, with maps from the other four.

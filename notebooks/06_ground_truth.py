@@ -30,7 +30,7 @@ figure, panels = maps.channel_grid(["aligned", "unaligned"], titles=titles, extr
 for row, aligned in zip(panels, (True, False), strict=True):
     case = next(case for case in planted.plant(observe, 20, aligned, "test") if case.pool == "mean")
     channel = case.causal.any((1, 2)).argmax()
-    image = maps.draw_window(row[0], observe, case.state, case.observation[channel], vmin=0, vmax=1)
+    image = maps.draw_window(row[0], observe, case.state, case.observation[channel], vmin=0, vmax=1, names=2)
     maps.unit_bar(image, row[0], observe, channel, shrink=0.7)
     for axes, options in zip(row[1:], (taxi.AS_PUBLISHED, taxi.RECOMMENDED), strict=True):
         scores = planted.ranking(case, observe, options, signed=options is taxi.RECOMMENDED)
@@ -49,7 +49,7 @@ for row, aligned in zip(panels, (True, False), strict=True):
 chapter.show(
     figure,
     "**The model reads only the cells in the solid outline, and ignores the bright decoy in the dotted "
-    "one.** A true map is dark inside the solid outline and nowhere else. These are the first two test "
+    "one.** Both maps find the cause above, but only ours does below. These are the first two test "
     "cases whose model takes a mean.",
     alt="Two rows of three maps: an input with two outlined regions, and two importance maps of it.",
 )
@@ -87,7 +87,8 @@ causal = np.array([True, True, False, False, False])
 explain.auroc([9, 8, 1, 2, 3], causal), explain.auroc([1, 2, 7, 8, 9], causal), explain.auroc([5] * 5, causal)
 
 # %% [markdown]
-# Start from the published method, and change one thing at a time.
+# Start from the published method, and change one thing at a time. The cases are split twice, by alignment
+# (with 95% intervals) and by the sign in {eq}`taxi-planted`.
 
 # %% tags=["hide-input"]
 scores = chapter.stored(planted.planted_models).figures
@@ -97,20 +98,17 @@ STEPS = {
     "controlled": "2. and use the control variate",
     "mean_fill": "3. and cover with the channel's mean",
     "recommended": "4. and mix in smooth masks: **recommended**",
+    "released": "SpatialRISE with the released code's two changes",
     "plain_rise": "RISE as published",
     "improved_rise": "RISE with changes 1 to 3",
 }
 chapter.table(
-    (
-        "100 test cases of each kind (95% intervals)",
-        "AUROC, aligned",
-        "AUROC, unaligned",
-        "Decoy outranks the cause",
-    ),
+    ("AUROC over 200 test cases", "Aligned", "Unaligned", "Output rises", "Output falls", "Decoy wins"),
     [
         (
             label,
-            *(quote(scores, f"taxi.planted.{name}.{kind}") for kind in ("aligned", "unaligned")),
+            *(quote(scores, f"taxi.planted.{name}.{kind}", ".2f") for kind in ("aligned", "unaligned")),
+            *(f"{scores[f'taxi.planted.{name}.{sign}']:.2f}" for sign in ("rising", "falling")),
             f"{scores[f'taxi.planted.{name}.fooled']:.0%}",
         )
         for name, label in STEPS.items()
@@ -118,24 +116,23 @@ chapter.table(
 )
 
 # %% [markdown]
-# **As published, the method is little better than a coin.** Each change mends a different fault:
+# **As printed, the method finds what raises an output, and buries what lowers it.** The authors' released
+# code does better on the first kind, and is blinder still to the second. Each of our changes mends a
+# different fault:
 #
-# 1. **Sign.** The paper reads a high score as "important". But a cell that *lowers* the output scores
-# lowest of all, and half of our models are of that kind. On the half that rise with their input, the
-# published method scores {glue:text}`taxi.planted.published.rising:.2f`
-# ({glue:text}`taxi.planted.published.rising.low:.2f` to
-# {glue:text}`taxi.planted.published.rising.high:.2f`). The paper's second and third findings are about
-# things that repel drivers, so this is no corner case.
-# 2. **Noise.** Eq. 11's noise drowns the weaker causal cells.
-# 3. **Fill.** Zero cannot cover a cell that is near zero already, and under a minimum, any one zero hides
-# all the other causes. The mean does better on aligned cases, and on its own does worse on the others.
-# 4. **Shape.** A cluster is covered whole, so a cause that cuts across clusters is smeared over them. Half
-# of the masks are now RISE's smooth ones, which know nothing of clusters.
+# 1. **Sign.** The paper reads a high score as "important". But a cell that *lowers* the output scores lowest
+#    of all, and half of our models are of that kind. The paper's second and third findings are about things
+#    that repel drivers, so this is no corner case. 2. **Noise.** Eq. 11's noise drowns the weaker causal
+#    cells. 3. **Fill.** Zero cannot cover a cell that is near zero already, and under a minimum, any one
+#    zero hides all the other causes. The mean does better on aligned cases, and on its own does worse on the
+#    others. 4. **Shape.** A cluster is covered whole, so a cause that cuts across clusters is smeared over
+#    them. Half of the masks are now RISE's smooth ones, which know nothing of clusters.
 #
 # The result is `taxi.RECOMMENDED`, with an AUROC of {glue:text}`taxi.planted.recommended.all:.3f`
 # ({glue:text}`taxi.planted.recommended.all.low:.3f` to {glue:text}`taxi.planted.recommended.all.high:.3f`).
 # Note the last row: RISE with the same repairs comes close with no Gi* at all, and is ahead on unaligned
-# cases. Clusters help only when the model happens to think in them.
+# cases. Clusters help only when the model happens to think in them. We recommend the mix because it did best
+# on validation cases, and is near the top on both kinds.
 #
 # We chose the setting on other cases, planted in validation states. Capping the size of clusters, the
 # obvious cure, did not work:
@@ -210,9 +207,9 @@ chapter.show(
 # {glue:text}`taxi.planted_seeds_recovered` of 5 cities. Averaged over this many states, and read by sign,
 # the paper's masks do as well. It matters *what* we explain, though. The rule is about where a moving taxi
 # goes, so the figure explains the probability of a direction given a move. Our first attempt explained the
-# raw probability, and recovered {glue:text}`taxi.simulated.all_actions.seeds_recovered`. Jams stop taxis and
-# passengers hail them, so those channels change the chance of moving at all, and were mistaken for tastes.
-# We settled on the cure in two other cities before running these five again.
+# raw probability, and recovered only {glue:text}`taxi.simulated.all_actions.seeds_recovered` of the five.
+# Jams stop taxis and passengers hail them, so those channels change the chance of moving at all, and were
+# mistaken for tastes. We settled on the cure in two other cities before running these five again.
 #
 # ## The real policy
 #
@@ -276,11 +273,14 @@ chapter.table(
 )
 
 # %% [markdown]
+# The curves turn back at the far end because the entries that work *against* the action go last. For the
+# same reason, a view with only the helpful entries can beat the full one.
+#
 # Each method that takes a fill is given the test's, except the published one, which always uses zero. Our
 # setting improves on the published one in all four tests, and is about level with occlusion. Smooth masks
-# alone do a little better still. It does not beat integrated gradients, which ranks single cells, as this
-# test rewards. If your model has gradients and you want single cells, use that. SpatialRISE is for regions,
-# and for models that you can only call.
+# alone do a little better still, so this network does not think in Gi* clusters. Neither beats integrated
+# gradients, which ranks single cells, as this test rewards. If your model has gradients and you want single
+# cells, use that. SpatialRISE is for regions, and for models that you can only call.
 #
 # ## Try to prove it wrong
 #
@@ -316,9 +316,12 @@ chapter.table(
 )
 
 # %% [markdown]
-# Signed maps pass: they share nothing with those of a shuffled network. With the sign dropped they keep a
-# correlation of {glue:text}`taxi.stable.recommended.shuffled_unsigned:.2f`, which comes from the input and
-# the masks. Looking sensible proves nothing.
+# The trained map differs from chapter 4's for the same move, even in sign. There the question was "what if
+# this were zero?", and here it is "what if it were average?". An importance map always answers for one fill.
+#
+# Signed maps pass the test: they share nothing with those of a shuffled network. With the sign dropped they
+# keep a correlation of {glue:text}`taxi.stable.recommended.shuffled_unsigned:.2f`, which comes from the
+# input and the masks. Looking sensible proves nothing.
 #
 # The middle row is the sobering one. Two policies that fit the drivers equally well agree at only
 # {glue:text}`taxi.stable.recommended.training:.2f`. **Much of any one map belongs to the training run and
@@ -385,8 +388,9 @@ check(pairwise_auroc)
 # ```{exercise} Interpret: is the winner true?
 # :label: taxi-deletion-doubt
 #
-# Integrated gradients wins the deletion test. Recall what SpatialAM added in {doc}`03_spatial_am`. Why
-# might a ranking win this test and still tell you little about drivers?
+# Integrated gradients wins the deletion test. Recall what SpatialAM added in
+# {doc}`chapter 3 <03_spatial_am>`. Why might a ranking win this test and still tell you little about
+# drivers?
 # ```
 #
 # ```{solution-start} taxi-deletion-doubt

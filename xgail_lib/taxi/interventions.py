@@ -27,14 +27,17 @@ def usual_swings(observe: Observer) -> np.ndarray:
     return np.average(observe.maps.std(0).reshape(len(TRAFFIC), -1), 1, decisions)
 
 
-def pulls(policy: Model, observe: Observer, states: np.ndarray) -> np.ndarray:
+def pulls(
+    policy: Model, observe: Observer, states: np.ndarray, swings: np.ndarray | None = None
+) -> np.ndarray:
     """(states, 4): how strongly each traffic channel draws a moving driver, in percentage points.
 
     One channel is set half a usual swing above, then below, its real value in one direction's sector.
     The pull is the resulting change in the chance of going that way given a move, averaged over directions.
+    `swings` (4,), in scaled units, replace the usual ones.
     """
     nudges = np.zeros((len(TRAFFIC), DIRECTIONS, 1 + len(TRAFFIC), WINDOW, WINDOW), np.float32)
-    for channel, swing in enumerate(usual_swings(observe)):
+    for channel, swing in enumerate(usual_swings(observe) if swings is None else swings):
         nudges[channel, :, 1 + channel] = sectors() * swing / 2
     found = []
     with evaluating(policy) as net, torch.no_grad():

@@ -15,7 +15,7 @@ REACH = WINDOW // 2
 SHAPE = (5, WINDOW, WINDOW)
 TRAFFIC = ("pickups", "volume", "speed", "waiting")
 TRAFFIC_CHANNELS = (1, 2, 3, 4)
-UNITS = ("pickups an hour", "taxis an hour", "km/h while moving", "seconds standing a visit")
+UNITS = ("pickups an hour", "taxis an hour", "km/h while moving", "seconds waited, each taxi")
 SMOOTHING_SLOTS = 6
 # A channel is log(1 + value / knee), scaled to end at 1. Speed spans no decades, so its knee is far away.
 KNEES = np.array([0.25, 1.0, 1000.0, 10.0])

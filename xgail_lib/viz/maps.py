@@ -18,7 +18,7 @@ from xgail_lib.taxi.grid import ACTIONS, METRES_PER_DEGREE, STEPS
 from xgail_lib.taxi.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer
 from xgail_lib.viz.style import AMOUNT, PAGE_WIDTH, SIGNED
 
-SHORT_ACTIONS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW", "stay", "pickup")
+SHORT_ACTIONS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW", "stay", "pick\nup")
 OUT_OF_REACH = "#dde3e8"
 _INK = LinearSegmentedColormap.from_list("ink", [(0, 0, 0, 0), (0, 0, 0, 1)])
 _HALO = [patheffects.withStroke(linewidth=2.2, foreground="white")]
@@ -97,6 +97,9 @@ def unit_bar(image: AxesImage, axes: Any, observe: Observer, channel: int, **opt
     )
     ticks = np.linspace(0, 1, 4)
     bar.set_ticks(ticks.tolist(), labels=[f"{float(f'{v:.2g}'):g}" for v in observe.in_units(channel, ticks)])
+    first, *_, last = bar.ax.get_xticklabels()  # turned inward, so that bars side by side read apart
+    first.set_horizontalalignment("left")
+    last.set_horizontalalignment("right")
 
 
 def draw_signed(

@@ -3,9 +3,16 @@
 from collections.abc import Mapping
 
 from xgail_lib.claims import Claim, quote
+from xgail_lib.taxi.studies.runs import SEEDS
 
 Figures = Mapping[str, float]
 SMOOTH = 0.3  # the least Moran's I that we call smooth: half that of real maps
+SETTINGS = {
+    "published": "as printed",
+    "released": "with the released code's changes",
+    "recommended": "with ours",
+}
+EXPLAINERS = {"spatial_am": "SpatialAM", "published": "SpatialRISE"}
 
 
 def claims(figures: Figures) -> list[Claim]:
@@ -23,27 +30,31 @@ def _each(figures: Figures, pattern: str, labels: Mapping[str, str], style: str 
 
 
 def _about_learning(figures: Figures) -> list[Claim]:
+    table = figures["taxi.cell_table.nll"]
     return [
         Claim(
-            "GAIL recovers the drivers' strategy (taken as: it beats a count table by cell on test days)",
+            "GAIL recovers the drivers' strategy (taken as: it beats a count table by cell on test days), "
+            "given our classifier, which is told the policy",
             "section 5",
             "no fit reported",
-            "NLL: " + _each(figures, "taxi.{}.nll", {"default": "ours", "cell_table": "table"}, ".3f"),
-            figures["taxi.default.nll"] < figures["taxi.cell_table.nll"],
+            f"NLL {quote(figures, 'taxi.seeds.default.nll', '.4f')}, against {table:.4f}",
+            figures["taxi.seeds.default.nll.high"] < table,
             2,
         ),
         Claim(
-            "It does so with the paper's own layers and learning rate",
+            "The same with eq. 4's plain classifier",
+            "section 2.1",
+            "no fit reported",
+            f"NLL {quote(figures, 'taxi.plain.nll')}, from one seed",
+            figures["taxi.plain.nll"] < table,
+            2,
+        ),
+        Claim(
+            "The same with the paper's layers and learning rate. It states neither widths nor batch size",
             "appendix A.2",
             "no fit reported",
-            "NLL: "
-            + _each(
-                figures,
-                "taxi.{}.nll",
-                {"paper": "those settings", "frequencies": "action frequencies"},
-                ".3f",
-            ),
-            figures["taxi.paper.nll"] < figures["taxi.cell_table.nll"],
+            f"NLL {quote(figures, 'taxi.paper.nll')} on our reading of them, from one seed",
+            None,
             2,
         ),
     ]
@@ -53,7 +64,8 @@ def _about_am(figures: Figures) -> list[Claim]:
     methods = {"spatial": "SpatialAM", "l1": "L1", "l2": "L2"}
     return [
         Claim(
-            "SpatialAM's answer is as smooth as a real map, and plain and L2 answers are not",
+            "SpatialAM's answer is smooth like a real map, and plain and L2 answers are not (taken as: "
+            f"Moran's I above {SMOOTH})",
             "Fig. 4",
             "one picture",
             "Moran's I: "
@@ -64,14 +76,6 @@ def _about_am(figures: Figures) -> list[Claim]:
             ),
             _above(figures, "taxi.am.spatial.morans_i", SMOOTH)
             and all(figures[f"taxi.am.{name}.morans_i.high"] < SMOOTH for name in ("plain", "l2")),
-            3,
-        ),
-        Claim(
-            "The realness term preserves spatial autocorrelation (taken as: in what it adds to the mean)",
-            "section 5.1",
-            "not measured",
-            f"Moran's I {quote(figures, 'taxi.am.spatial.added_morans_i', '.2f')}",
-            _above(figures, "taxi.am.spatial.added_morans_i", SMOOTH),
             3,
         ),
         Claim(
@@ -165,22 +169,28 @@ def _about_rise(figures: Figures) -> list[Claim]:
             4,
         ),
         Claim(
-            "High importance marks what a model reads (taken as: AUROC of 0.95 on planted models)",
+            "High importance marks what keeps the output high (taken as: an AUROC of 0.95 on planted models "
+            "that rise with their input)",
             "section 5.2",
             "not measured",
-            _each(
-                figures,
-                "taxi.planted.{}.all",
-                {"published": "as published", "recommended": "with our changes"},
-            ),
-            figures["taxi.planted.published.all"] >= 0.95,
+            _each(figures, "taxi.planted.{}.rising", SETTINGS),
+            figures["taxi.planted.published.rising"] >= 0.95,
+            6,
+        ),
+        Claim(
+            "The two explainers reveal what drivers like (taken as: in every simulated city, when "
+            "averaged over 100 states and read by sign)",
+            "section 6.2",
+            "not measured",
+            "cities recovered: " + _each(figures, "taxi.simulated.{}.seeds_recovered", EXPLAINERS, ".0f"),
+            all(figures[f"taxi.simulated.{name}.seeds_recovered"] == len(SEEDS) for name in EXPLAINERS),
             6,
         ),
     ]
 
 
 def _about_drivers(figures: Figures) -> list[Claim]:
-    views = {"with_context": "with channel 0", "maps_only": "without"}
+    views = {"with_context": "told place and time,", "maps_only": "from traffic alone,"}
 
     def finding(statement: str, source: str, channel: str, sign: int) -> Claim:
         """No verdict unless policies with and without channel 0 both pull clearly, and the same way."""

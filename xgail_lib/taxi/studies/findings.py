@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter
 
 from xgail_lib import storage
 from xgail_lib.results import Lab, Result, recorded, with_intervals
 from xgail_lib.taxi import san_francisco
 from xgail_lib.taxi.baselines import action_frequencies, cell_table, cell_time_table
 from xgail_lib.taxi.city import SPLITS, ActionCounts, City, city_folder, load_city, narrowest
-from xgail_lib.taxi.evaluation import direction_nll, nll, predict
-from xgail_lib.taxi.grid import PICKUP, SLOTS, STAY
+from xgail_lib.taxi.evaluation import Predictor, direction_nll, nll, predict
+from xgail_lib.taxi.grid import ACTIONS, PICKUP, SLOTS, STAY
 from xgail_lib.taxi.interventions import pulls, usual_swings
 from xgail_lib.taxi.observations import TRAFFIC, Observer
 from xgail_lib.taxi.strategy import Recipe
@@ -24,6 +25,7 @@ from xgail_lib.taxi.studies.runs import SEEDS, cost, seeds, trained
 VIEWS = {"with_context": Recipe(), "maps_only": Recipe(reads_context=False)}
 SMALLER_STEPS = 3000  # for parts of the city or the fleet
 BLOCK = 4  # cells along a held-out block's side
+GAINS = {"gain": nll, "direction_gain": direction_nll}
 FIFTHS = ("top", "bottom")
 SHENZHEN_VARIABLE = "XGAIL_SHENZHEN"
 
@@ -33,12 +35,17 @@ def interventions(lab: Lab) -> Result:
     city = load_city()
     observe, states = Observer(city, lab.device), city.sample_states(lab.scaled(1000, least=4))
     found, runs = defaultdict(list), []
+    between_places = observe.maps.mean(0)[:, city.reachable].std(1)
     for (view, recipe), seed in product(VIEWS.items(), seeds(lab)):
         runs.append(trained(lab, city, replace(recipe, seed=seed)))
+        for name, pull in zip(
+            TRAFFIC, pulls(runs[-1].policy, observe, states, between_places).T, strict=True
+        ):
+            found[f"{view}.{name}_large"].append(pull.mean())
         for name, pull in zip(TRAFFIC, pulls(runs[-1].policy, observe, states).T, strict=True):
             found[f"{view}.{name}"].append(pull.mean())
             found[f"{view}.{name}_positive"].append((pull > 0).mean())
-    settings = {"states": len(states), "swings": usual_swings(observe)}
+    settings = {"states": len(states), "swings": usual_swings(observe), "large_swings": between_places}
     return Result(with_intervals("taxi.pull", found), seeds(lab), settings, dict(found), **cost(runs))
 
 
@@ -83,17 +90,35 @@ def without_fold(city: City, fold: int) -> City:
     return replace(city, train=train, validation=validation, test=test)
 
 
+def neighbours_table(city: City) -> Predictor:
+    """Frequencies borrowed from the nearest cells that have any. It reads no traffic."""
+    counts = np.zeros((city.grid.cells, len(ACTIONS)))
+    np.add.at(counts, city.train.states % city.grid.cells, city.train.counts)
+    nearby = gaussian_filter(counts.reshape(*city.grid.shape, -1), BLOCK / 3, axes=(0, 1)).reshape(
+        counts.shape
+    )
+    nearby += len(ACTIONS) * counts.sum(0) / counts.sum()
+    return lambda states: (nearby / nearby.sum(1, keepdims=True))[states % city.grid.cells]
+
+
 def unseen_blocks(lab: Lab) -> Result:
     """The gain over action frequencies, in nats, on test days in blocks that training never saw."""
     city = load_city()
     observe, found, runs = Observer(city, lab.device), defaultdict(list), []
-    for (view, recipe), fold in product(VIEWS.items(), seeds(lab)):
+    for fold in seeds(lab):
         partial = without_fold(city, fold)
-        runs.append(trained(lab, partial, replace(recipe, steps=SMALLER_STEPS, seed=fold)))
         states, counts = partial.test
-        learned, usual = predict(runs[-1].policy, observe, states), action_frequencies(partial)(states)
-        found[f"{view}.gain"].append(nll(usual, counts) - nll(learned, counts))
-        found[f"{view}.direction_gain"].append(direction_nll(usual, counts) - direction_nll(learned, counts))
+        usual, guesses = (
+            action_frequencies(partial)(states),
+            {"neighbours": neighbours_table(partial)(states)},
+        )
+        for view, recipe in VIEWS.items():
+            runs.append(trained(lab, partial, replace(recipe, steps=SMALLER_STEPS, seed=fold)))
+            guesses[view] = predict(runs[-1].policy, observe, states)
+        for (name, guess), (gain, score) in product(guesses.items(), GAINS.items()):
+            found[f"{name}.{gain}"].append(score(usual, counts) - score(guess, counts))
+    for gain in GAINS:
+        found[f"lead.{gain}"] = np.subtract(found[f"maps_only.{gain}"], found[f"neighbours.{gain}"]).tolist()
     settings = {"block": BLOCK, "steps": SMALLER_STEPS}
     return Result(with_intervals("taxi.blocks", found), seeds(lab), settings, dict(found), **cost(runs))
 

@@ -27,7 +27,7 @@ from xgail_lib.taxi.training import train
 
 SHIPPED = ("default", "rollouts", "cloning")
 # Eq. 4 with an ordinary discriminator. It collapses at the default rate, so it gets a gentler one.
-PLAIN = Recipe(knows_policy=False, rate=2e-4)
+UNSHIPPED = {"paper": PRESETS["paper"], "plain": Recipe(knows_policy=False, rate=2e-4)}
 
 
 def statistics(lab: Lab) -> Result:
@@ -64,19 +64,22 @@ def training(lab: Lab) -> Result:
     floor, table = (nll(baseline(city)(states), counts) for baseline in (action_frequencies, cell_time_table))
     figures: dict[str, float] = {}
     curves, runs = {}, []
-    for name, recipe in (PRESETS | {"plain": PLAIN}).items():
+    for name, recipe in (PRESETS | UNSHIPPED).items():
         chosen = seeds(lab) if name in SHIPPED else [0]
         strategies = [trained(lab, city, replace(recipe, seed=seed)) for seed in chosen]
-        scores = np.array([nll(predict(strategy.policy, observe, states), counts) for strategy in strategies])
+        guesses = [predict(strategy.policy, observe, states) for strategy in strategies]
+        scores = [nll(guess, counts) for guess in guesses]
         gaps = [gap_closed(score, floor, table) for score in scores]
         if name in SHIPPED:
             strategies[0].save(city_folder(), name)
             figures |= with_interval(f"taxi.seeds.{name}.gap_closed", gaps)
+            figures |= with_interval(f"taxi.seeds.{name}.nll", scores)
         else:
+            figures[f"taxi.{name}.direction_nll"] = direction_nll(guesses[0], counts)
             figures |= {f"taxi.{name}.nll": scores[0], f"taxi.{name}.gap_closed": gaps[0]}
         curves[name] = strategies[0].log
         runs += strategies
-    recipes = {name: asdict(recipe) for name, recipe in (PRESETS | {"plain": PLAIN}).items()}
+    recipes = {name: asdict(recipe) for name, recipe in (PRESETS | UNSHIPPED).items()}
     return Result(figures, seeds(lab), recipes, curves, **cost(runs))
 
 
@@ -106,15 +109,16 @@ def driving(lab: Lab) -> Result:
     """How far each predictor's own searches land from the test days' visits and episode lengths."""
     city, episodes = load_city(), lab.scaled(20_000, least=50)
     figures: dict[str, float] = {}
-    details = {}
-    for name, predictor in predictors(city, lab.device).items():
+    details, drivers, observe = {}, predictors(city, lab.device), Observer(city, lab.device)
+    for name, recipe in UNSHIPPED.items():
+        drivers[name] = partial(predict, trained(lab, city, recipe).policy, observe)
+    for name, predictor in drivers.items():
         drives = [roll_out(predictor, city, episodes, seed) for seed in seeds(lab)]
         errors = [rollout_errors(*drive, city) for drive in drives]
         for measure in errors[0]:
             figures |= with_interval(f"taxi.{name}.{measure}", [error[measure] for error in errors])
-        if name in ("frequencies", "default", "rollouts"):
-            visits, lengths = (np.sum(part, 0) for part in zip(*drives, strict=True))
-            details[name] = {"visits": visits, "lengths": lengths}
+        if name in ("frequencies", "default"):
+            details[name] = {"visits": np.sum([visits for visits, _ in drives], 0)}
     return Result(figures, seeds(lab), {"episodes": episodes}, details)
 
 

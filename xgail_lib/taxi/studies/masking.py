@@ -12,6 +12,7 @@ from xgail_lib.results import Lab, Result, with_interval, with_intervals
 from xgail_lib.taxi.explaining import AS_PUBLISHED, ideal_traffic, important_traffic
 from xgail_lib.taxi.interventions import sectors
 from xgail_lib.taxi.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS
+from xgail_lib.taxi.strategy import load_strategy
 from xgail_lib.taxi.studies.runs import sample
 
 SAMPLERS = {"rise": "RISE", "pixel": "PixelRISE", "solid": "SolidRISE", "spatial": "SpatialRISE"}
@@ -121,7 +122,8 @@ def stories(lab: Lab) -> Result:
     ideal = ideal_traffic(policy, observe, states, actions).observation
     added, side = ideal - observe.mean(states).cpu().numpy(), sectors()[actions] & observe.valid(states)
     figures: dict[str, float] = {}
-    alike, ahead = [], []
+    alike, ahead, nets_alike, reward = [], [], [], load_strategy(device=lab.device).reward
+    assert reward is not None
     for channel, name in zip(TRAFFIC_CHANNELS, TRAFFIC, strict=True):
         figures |= with_interval(f"taxi.story.{name}_raised", (added[:, channel] * side).sum((1, 2)) > 0)
     for state, action, seen in zip(states, actions, ideal, strict=True):
@@ -131,6 +133,10 @@ def stories(lab: Lab) -> Result:
         alike.append(
             explain.agreement(on_ideal.importance[action], on_real.importance[action], on_real.clusters >= 0)
         )
+        rewarded = important_traffic(reward, observe, state, **AS_PUBLISHED).importance[action]
+        nets_alike.append(explain.agreement(rewarded, on_real.importance[action], on_real.clusters >= 0))
         ahead.append(sectors(REACH)[action].flat[on_ideal.importance[action, 1].argmax()])
-    figures |= with_intervals("taxi.story", {"ideal_and_real_agree": alike, "pickup_peak_ahead": ahead})
+    figures |= with_intervals(
+        "taxi.story", {"ideal_and_real_agree": alike, "pickup_peak_ahead": ahead, "nets_agree": nets_alike}
+    )
     return Result(figures, 0, {"states": len(states), **AS_PUBLISHED})

@@ -102,6 +102,15 @@ def ranking(case: Planted, observe: Observer, options: dict[str, Any], signed: b
     return np.where(found.clusters >= 0, np.abs(found.signed[0]) if signed else found.importance[0], np.nan)
 
 
+def as_released(case: Planted, observe: Observer) -> np.ndarray:
+    """The authors' code differs from their paper: clusters are small, and each cell has its own divisor."""
+    options = AS_PUBLISHED | {"max_size": 10}
+    mask_sums = important_traffic(
+        lambda x: x.new_ones(len(x), 1), observe, case.state, case.observation, **options
+    )
+    return ranking(case, observe, options, signed=False) / mask_sums.importance[0]
+
+
 def _auroc(case: Planted, scores: np.ndarray) -> float:
     return explain.auroc(scores[~np.isnan(scores)], case.causal[~np.isnan(scores)])
 
@@ -122,10 +131,11 @@ def planted_models(lab: Lab) -> Result:
     observe, count = Observer(load_city()), lab.scaled(STATES, least=4)
     found = defaultdict(list)
     for kind in ("aligned", "unaligned"):
-        for case, (name, options) in product(
-            plant(observe, count, kind == "aligned", "test"), LADDER.items()
-        ):
-            scores = ranking(case, observe, options, signed=name not in UNSIGNED)
+        for case, name in product(plant(observe, count, kind == "aligned", "test"), [*LADDER, "released"]):
+            if name in LADDER:
+                scores = ranking(case, observe, LADDER[name], signed=name not in UNSIGNED)
+            else:
+                scores = as_released(case, observe)
             for group in (kind, "all", "rising" if case.sign > 0 else "falling"):
                 found[f"{name}.{group}"].append(_auroc(case, scores))
             top = np.argsort(-np.nan_to_num(scores, nan=-np.inf), axis=None)[: case.causal.sum()]
