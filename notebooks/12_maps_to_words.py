@@ -20,7 +20,7 @@ from xgail_lib.explain.sentences import confirm
 from xgail_lib.taxi import sentences
 from xgail_lib.taxi.interventions import sectors
 from xgail_lib.taxi.studies import words
-from xgail_lib.viz import maps, style
+from xgail_lib.viz import explorers, maps, style
 from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.report_figures import draw_reasons
 
@@ -54,6 +54,15 @@ chapter.show(
 #
 # **It takes** about 30 minutes to study, and under a minute to run.
 #
+# ## Ask it yourself
+#
+# Click a place, then choose a time and a direction. Compare the sentence with the maps under it: does it name
+# the region that you would have picked? In JupyterLab you can click any street, at any time.
+
+# %% tags=["hide-input"]
+explorers.city()
+
+# %% [markdown]
 # ## One planner, two worlds
 #
 # Neither paper does this. But Pac-Man's verified sentences never needed a maze. Their planner asks for three

@@ -47,6 +47,12 @@ def test_the_readers_options_reach_it(tmp_path):
     assert taxi.load_city(tmp_path / "city").summary["days"]["train"] == ["2024-02-01"]
 
 
+def test_results_can_be_narrowed_by_a_prefix():
+    everything, some = (json.loads(xgail("results", *start, "--json").stdout) for start in ([], ["pacman."]))
+    assert "pacman.score" in some and "taxi.gap_closed" in everything.keys() - some.keys()
+    assert "No figure" in refusal("results", "tetris")
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, xgail_lib.cli; sys.exit(bool({'numpy', 'duckdb', 'torch'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

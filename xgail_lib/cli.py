@@ -175,6 +175,7 @@ def explain(
     policy, observe = load_strategy(folder, city=city).policy, Observer(city)
     sentence = describe(policy, observe, state, ACTIONS.index(direction) if direction else None)
     print(*cautions(policy, observe, state), sentence.text, *sentence.evidence(), sep="\n")
+    print('"Usually" is the same chance at this place, over the whole week.')
     print("\nThe chance of each action, staying and picking up included:")
     for action, chance in zip(ACTIONS, policy(observe([state]))[0].tolist(), strict=True):
         print(f"{action:>12} {chance:6.1%}")
@@ -182,11 +183,16 @@ def explain(
 
 
 @app.command()
-def results(as_json: AsJson = False) -> None:
-    """Print every figure that the book records."""
+def results(
+    prefix: Annotated[str, typer.Argument(help="Only names that start so, such as taxi.planted.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Print the figures that the book records."""
     from xgail_lib.results import all_figures
 
-    figures = all_figures()
+    figures = {name: value for name, value in all_figures().items() if name.startswith(prefix)}
+    if not figures:
+        raise InputError(f"No figure's name starts with {prefix!r}. Leave it out to see them all.")
     print(json.dumps(figures, indent=1) if as_json else "\n".join(f"{k}\t{v:g}" for k, v in figures.items()))
 
 

@@ -1,12 +1,19 @@
-"""The front page's two explanations, computed from the shipped weights at every build."""
+"""The front page's two explanations, computed from the shipped weights at every build.
+
+python -m book.tools.showcase    redraws the README's picture of them
+"""
 
 import os
+import textwrap
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 
+from book.tools import chapters
 from xgail_lib import pacman, taxi
 from xgail_lib.pacman.studies import agents, frames
 from xgail_lib.storage import write_atomically
@@ -79,16 +86,39 @@ def pacman_explained() -> tuple[Figure, str, str]:
     return figure, described[step].text, "A deep Q-network at a junction. Its reasons are framed in white."
 
 
-def showcase(folder: Path, root: Path) -> str:
-    """Write the pictures into `folder`, and return Markdown that shows each over its sentence."""
+def explanations() -> dict[str, tuple[bytes, str, str]]:
+    """By name: a PNG picture, its sentence, and what the picture shows."""
     use_style()
-    panels = []
+    found = {}
     for explained in (taxi_explained, pacman_explained):
         figure, sentence, about = explained()
         figure.set_layout_engine("constrained", w_pad=0, h_pad=0)
-        write_atomically(path := folder / f"{explained.__name__}.png", to_png(figure, dpi=200))
+        found[explained.__name__] = to_png(figure, dpi=200), sentence, about
+    return found
+
+
+def showcase(folder: Path, root: Path) -> str:
+    """Write the pictures into `folder`, and return Markdown that shows each over its sentence."""
+    panels = []
+    for name, (picture, sentence, about) in explanations().items():
+        write_atomically(path := folder / f"{name}.png", picture)
         address = Path(os.path.relpath(path, root)).as_posix()
         panels.append(
             f"```{{figure}} /{address}\n:alt: {about}\n:height: 240px\n\n**“{sentence}”** {about}\n```"
         )
     return "\n\n".join(["````{container} showcase", *panels, "````"])
+
+
+def main() -> None:
+    """Redraw book/static/showcase.png, which the README shows."""
+    panels, figure = explanations().values(), Figure((8, 3.3), layout="constrained")
+    for axes, (picture, sentence, _) in zip(figure.subplots(1, 2), panels, strict=True):
+        axes.imshow(imread(BytesIO(picture)))
+        axes.set_axis_off()
+        words = textwrap.fill(f"“{sentence}”", 58)
+        axes.text(0.5, -0.03, words, transform=axes.transAxes, ha="center", va="top", fontsize=9)
+    write_atomically(chapters.ROOT / "book" / "static" / "showcase.png", to_png(figure, dpi=130))
+
+
+if __name__ == "__main__":
+    chapters.run(main)

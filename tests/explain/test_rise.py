@@ -149,6 +149,9 @@ def test_a_constant_model_of_any_size_has_no_importance(shape, sampler):
         ({"observation": SEEN[0]}, "must have shape"),
         ({"observation": SEEN * np.nan}, "holds NaN"),
         ({"channels": [-1]}, "channels must"),
+        ({"channels": 0}, "channels must be a list"),
+        ({"model": lambda x: (linear(x), x)}, "returned a tuple"),
+        ({"seed": -1}, "seed must"),
         ({"sampler": "lime"}, "sampler must"),
         ({"n_masks": 0}, "n_masks"),
         ({"baseline": "median"}, "baseline must"),
@@ -157,3 +160,12 @@ def test_a_constant_model_of_any_size_has_no_importance(shape, sampler):
 def test_bad_input_is_named(change, message):
     with pytest.raises(InputError, match=message):
         explain.spatial_rise(**{"model": linear, "observation": SEEN} | change)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-4), (torch.bfloat16, 0.05)])
+def test_a_plain_function_gets_the_observations_type(dtype, tolerance):
+    weights = torch.from_numpy(WEIGHTS).flatten(1).T.to(dtype)
+    seen = torch.from_numpy(SEEN).to(dtype)
+    found = explain.spatial_rise(lambda x: x.flatten(1) @ weights, seen, sampler="pixel")
+    expected = explain.spatial_rise(linear, seen.float().numpy(), sampler="pixel")
+    np.testing.assert_allclose(found.signed, expected.signed, atol=tolerance)

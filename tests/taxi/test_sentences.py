@@ -87,6 +87,7 @@ def test_nothing_is_said_for_a_move_that_traffic_does_not_help(city, state):
         sentence = describe(policy, Staged(city), state, direction)
         assert not sentence.clauses
         assert sentence.text.endswith("No one region of traffic accounts for that.")
+    assert "prefers north-east but may head south (" in sentence.text
 
 
 def test_a_quirk_against_the_policys_general_taste_is_not_said(city, state):

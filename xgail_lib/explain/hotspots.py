@@ -17,9 +17,7 @@ def gi_star(maps: Any, *, valid: Any = None) -> np.ndarray:
     """
     deviation, valid = _deviations(maps, valid)  # x_j - mean, and 0 where not valid
     n = valid.sum((-2, -1), keepdims=True)
-    w = _neighbourhood_sum(
-        valid.astype(float)
-    )  # weights are 0 or 1, so this is the sum of w and of w squared
+    w = _neighbourhood_sum(valid.astype(float))  # weights are 0 or 1, so their squares sum to the same
     variance = (deviation**2).sum((-2, -1), keepdims=True) / np.maximum(n, 1)
     error = np.sqrt(variance * (n * w - w**2) / np.maximum(n - 1, 1))
     return np.divide(

@@ -33,7 +33,13 @@ class Probe:
 
     def unchecked(self, observations: Tensor) -> Tensor:
         """For loops that call `finite` once, at their end: each call makes the host wait for a GPU."""
-        outputs = torch.as_tensor(self.model(observations.to(self.dtype)), device=self.device)
+        answer = self.model(observations.to(self.dtype))
+        if isinstance(answer, tuple | dict):
+            raise InputError(
+                f"The model returned a {type(answer).__name__}, not one (N, outputs) array. Pick the part to "
+                "explain, as in `model.eval(); lambda x: model(x)[0]`."
+            )
+        outputs = torch.as_tensor(answer, device=self.device)
         if outputs.ndim != 2 or len(outputs) != len(observations):
             raise InputError(
                 f"The model must map (N, C, H, W) to (N, outputs), but it mapped "
@@ -63,13 +69,14 @@ def finite(outputs: Tensor) -> Tensor:
 def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
     """Switch off dropout and batch statistics for a while: they would invent importance.
 
-    A module, or a method of one, is called where its weights are. Any other callable is called where
-    the tensor `like` is, or on the CPU.
+    A module, or a method of one, is called on the device and with the type of its weights. Any other
+    callable gets those of the float tensor `like`, or else float32 on the CPU.
     """
     owner = getattr(model, "__self__", model)
     modules = list(owner.modules()) if isinstance(owner, torch.nn.Module) else []
     tensors = chain(owner.parameters(), owner.buffers()) if isinstance(owner, torch.nn.Module) else iter(())
     fallback = torch.empty(0, device=like.device if isinstance(like, Tensor) else "cpu")
+    tensors = chain(tensors, [like] if isinstance(like, Tensor) else [])
     example = next((tensor for tensor in tensors if tensor.is_floating_point()), fallback)
     modes = [module.training for module in modules]
     try:
@@ -82,15 +89,17 @@ def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
 
 
 def as_array(values: Any) -> np.ndarray:
-    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def changeable(shape: Sequence[int], channels: Sequence[int] | None, valid: Any) -> np.ndarray:
     """Booleans of `shape` (..., C, H, W): the entries in `channels` whose cell is `valid` (..., H, W)."""
     count = shape[-3]
-    chosen = list(range(count) if channels is None else channels)
+    chosen = list(range(count) if channels is None else channels if np.iterable(channels) else [])
     if not chosen or not all(isinstance(c, int | np.integer) and 0 <= c < count for c in chosen):
-        raise InputError(f"channels must name some of 0 to {count - 1}, not {channels}.")
+        raise InputError(f"channels must be a list of some of 0 to {count - 1}, not {channels}.")
     cells = valid_cells((*shape[:-3], *shape[-2:]), valid)
     return np.isin(np.arange(count), chosen)[:, None, None] & cells[..., None, :, :]
 

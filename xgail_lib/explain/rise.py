@@ -62,6 +62,8 @@ def spatial_rise(
         raise InputError(f"sampler must be one of {SAMPLERS}, and estimator 'controlled' or 'eq11'.")
     if n_masks < 2 or not 0 < cover < 1 or not 0 <= alpha <= 1 or (batch_size is not None and batch_size < 1):
         raise InputError("Need n_masks >= 2, 0 < cover < 1, 0 <= alpha <= 1 and batch_size >= 1.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
 
     with evaluating(model, observation) as probe, torch.no_grad():
         seen = probe.tensor(observation, "observation", (3,))

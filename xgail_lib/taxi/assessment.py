@@ -123,7 +123,8 @@ def busiest_states(city: City, count: int = ATLAS_PLACES) -> list[tuple[int, flo
     moves, (moment, cell) = counts[:, :DIRECTIONS].sum(1), np.divmod(states, city.grid.cells)
     by_cell = np.bincount(cell, moves, city.grid.cells)
     row, column = np.divmod(np.arange(city.grid.cells), city.grid.columns)
-    free, chosen = by_cell.copy(), []
+    free = by_cell.copy()
+    chosen: list[tuple[int, float]] = []
     while len(chosen) < count and free.any():
         best = int(free.argmax())
         by_moment = np.bincount(moment[cell == best], moves[cell == best], moment.max() + 13)

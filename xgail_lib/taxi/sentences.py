@@ -112,8 +112,10 @@ def describe(
             overlap=lambda one, other: one.channel == other.channel,
         )
     chance, usually = float(chances[way]), float(_usual_chances(policy, observe, state)[way])
+    likeliest = int(chances.argmax())
+    verb = "heads" if way == likeliest else f"prefers {ACTIONS[likeliest]} but may head"
     opening = (
-        f"At {observe.city.clock(state)} the learned policy, when it moves, heads {ACTIONS[way]} "
+        f"At {observe.city.clock(state)} the learned policy, when it moves, {verb} {ACTIONS[way]} "
         f"({chance:.0%}, usually {usually:.0%})"
     )
     ending = (

@@ -35,7 +35,7 @@ def overview(city: City, numbered: list[int]) -> Figure:
     for number, (lat, lon) in enumerate(badges, 1):
         badge = {"boxstyle": "circle,pad=0.15", "facecolor": BLUE, "edgecolor": "white"}
         axes["M"].text(
-            lon, lat, number, color="white", size=7, weight="bold", ha="center", va="center", bbox=badge
+            lon, lat, str(number), color="white", size=7, weight="bold", ha="center", va="center", bbox=badge
         )
     maps.draw_actions(axes["A"], {"drivers": counts.sum(0) / counts.sum()}, "decisions (%)")
     axes["A"].tick_params("x", labelrotation=90)

@@ -24,11 +24,11 @@ def jobs(device: str) -> dict[str, Callable[[int], np.ndarray]]:
     observe, policy = Observer(city, device), load_strategy(device=device).policy
     states = city.sample_states(SIZES["am"])
     rise = partial(important_traffic, policy, observe, states[0], **AS_PUBLISHED)
+    ideal = partial(ideal_traffic, policy, observe, ease_in=0)
+    learn = partial(train, city, device=device, progress=False)
     return {
-        "training": lambda n: train(city, Recipe(steps=n), device=device, progress=False).log[
-            "validation_nll"
-        ][-1],
-        "am": lambda n: ideal_traffic(policy, observe, states[:n], np.arange(n) % DIRECTIONS).output,
+        "training": lambda n: learn(Recipe(steps=n)).log["validation_nll"][-1],
+        "am": lambda n: ideal(states[:n], np.arange(n) % DIRECTIONS).output,
         "rise": lambda n: rise(n_masks=n).importance,
     }
 
@@ -46,7 +46,5 @@ def gpu_and_cpu(lab: Lab) -> Result:
             answers[kind, name] = job(size)
             figures[f"taxi.devices.{name}.{kind}_seconds"] = time.perf_counter() - started
     for name in SIZES:
-        apart = np.abs(answers["gpu", name] - answers["cpu", name])
-        figures[f"taxi.devices.{name}.median_difference"] = np.median(apart)
-        figures[f"taxi.devices.{name}.difference"] = apart.max()
+        figures[f"taxi.devices.{name}.difference"] = np.abs(answers["gpu", name] - answers["cpu", name]).max()
     return Result(figures, 0, SIZES, hardware=f"{hardware(lab.device)}; {hardware('cpu')}")

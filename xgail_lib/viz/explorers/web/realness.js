@@ -17,7 +17,7 @@ function tradeOff(curve, point) {
     ${[0, 0.5, 1].map((share) => `<text x="34" y="${y(share) + 4}" text-anchor="end">${100 * share}%</text>`).join("")}
     ${powers.map((power) => `<text x="${x(power)}" y="245" text-anchor="middle">${10 ** power}</text>`).join("")}
     <text x="163" y="263" text-anchor="middle">realness weight</text>
-    ${line(1, "#2b8ccb", "none", "chance of the move")}${line(2, "#D55E00", "5 3", "distance from usual, of the largest")}
+    ${line(1, "#2b8ccb", "none", "chance of the move")}${line(2, "#D55E00", "5 3", "distance from usual (100% = its largest)")}
   </svg>`;
 }
 
