@@ -44,7 +44,7 @@ def execute(script: Path, **parameters: str | float) -> NotebookNode:
             parameters,
             progress_bar=False,
             stderr_file=sys.stderr,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=CRITICAL"],  # or it reports its own shutdown as an error
         )
     except papermill.PapermillExecutionError as error:
         raise InputError(f"{script.name} failed, and its .ipynb is as it was.{error}") from None
