@@ -67,12 +67,13 @@ class Encoder(nn.Module):
 class _Residual(nn.Module):
     def __init__(self, before: int, after: int) -> None:
         super().__init__()
-        stride = 1 if before == after else 2
+        self.stride = stride = 1 if before == after else 2
         self.body = nn.Sequential(_normed(before, after, stride=stride), nn.ReLU(), _normed(after, after))
-        self.shortcut = nn.Identity() if before == after else _normed(before, after, size=1, stride=stride)
+        self.shortcut = nn.Identity() if before == after else _normed(before, after, size=1)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return (self.body(maps) + self.shortcut(maps)).relu()
+        # A strided 1 x 1 convolution is the same, but on few channels oneDNN's gradient corrupts memory.
+        return (self.body(maps) + self.shortcut(maps[..., :: self.stride, :: self.stride])).relu()
 
 
 def _normed(before: int, after: int, size: int = 3, stride: int = 1) -> nn.Sequential:

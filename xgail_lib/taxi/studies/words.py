@@ -110,7 +110,6 @@ def real_sentences(lab: Lab) -> Result:
             named.append(any(clause.subject.where.startswith("round") for clause in clauses))
         for clause in clauses:
             tastes[f"{TRAFFIC[clause.subject.channel - 1]} {implied_taste(clause):+}"] += 1
-    figures = with_intervals(
-        "taxi.real_sentences", {"coverage": spoken, "named": named, "borne_out": borne_out}
-    )
+    of_reasons = {"named": named, "borne_out": borne_out} if len(named) > 1 else {}  # a poor policy has none
+    figures = with_intervals("taxi.real_sentences", {"coverage": spoken, **of_reasons})
     return Result(figures, 0, {"moves": len(spoken)}, {"tastes": dict(tastes)})
