@@ -56,7 +56,7 @@ def survey(
         files = (file for partition in partitions for file in partition.iterdir())
         database.execute(f"CREATE VIEW fixes AS FROM {sql.parquet(files)}")
         grid = grid_for(bounds or _bounds_without_strays(database), cell_size, snap=bounds is None)
-        vacant, total = _count_pixels(database, grid)
+        vacant, total = _count_pixels(database, partitions, grid)
         quarters = database.sql(
             f"SELECT time // {QUARTER} AS quarter, count(*) FROM fixes GROUP BY 1 ORDER BY 1"
         )
@@ -118,20 +118,20 @@ def _bounds_without_strays(database: sql.Database) -> tuple[float, float, float,
     return float(low[0]), float(low[1]), float(high[0]) + 0.001, float(high[1]) + 0.001
 
 
-def _count_pixels(database: sql.Database, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+def _count_pixels(database: sql.Database, partitions: Sequence[Path], grid: Grid) -> np.ndarray:
     """Vacant fixes and all fixes, on a raster several times finer than the grid."""
     zoom = int(np.clip(np.sqrt(STREET_PIXELS / grid.cells), 1, 16))
     height, width = grid.rows * zoom, grid.columns * zoom
-    query = f"""
-        SELECT floor(((lat - $south) / $size + {EDGE}) * {zoom})::BIGINT AS up,
-               floor(((lon - $west) / $size + {EDGE}) * {zoom})::BIGINT AS across,
-               count(*) FILTER (NOT occupied), count(*)
-        FROM fixes WHERE up >= 0 AND up < {height} AND across >= 0 AND across < {width} GROUP BY 1, 2"""
-    corner = {"south": grid.south, "west": grid.west, "size": grid.cell_size}
-    up, across, vacant, total = database.execute(query, corner).fetchnumpy().values()
-    counts = np.zeros((2, height, width), np.int64)
-    counts[:, height - 1 - up, across] = vacant, total
-    return counts[0], counts[1]
+    counts = np.zeros(height * width * 2, np.int64)
+    for partition in partitions:  # with so many groups, NumPy counts three times as fast as DuckDB
+        fixes = database.sql(f"SELECT lat, lon, occupied FROM {sql.parquet(partition.iterdir())}")
+        lat, lon, occupied = fixes.fetchnumpy().values()
+        up = np.floor(((lat - grid.south) / grid.cell_size + EDGE) * zoom)
+        across = np.floor(((lon - grid.west) / grid.cell_size + EDGE) * zoom)
+        inside = (up >= 0) & (up < height) & (across >= 0) & (across < width)
+        bins = ((occupied * height + height - 1 - up) * width + across)[inside]
+        counts += np.bincount(bins.astype(np.int64), minlength=len(counts))
+    return counts.reshape(2, height, width).cumsum(0)
 
 
 def _depots(vacant_pixels: np.ndarray, all_pixels: np.ndarray, grid: Grid) -> np.ndarray:
