@@ -30,7 +30,7 @@ verify: .venv/ready  ## Re-execute under nbval, and print recorded against recom
 	$(TOOL).verify $(CHAPTER)
 
 reproduce: .venv/ready  ## Retrain, and rewrite `data/`; run it again to resume
-	$(TOOL).execute --profile full --device $(DEVICE) $(CHAPTER)
+	$(TOOL).reproduce --device $(DEVICE) $(CHAPTER)
 
 rehearse: .venv/ready  ## Walk that same path on a tiny budget and a copy of `data/`
 	$(TOOL).reproduce --rehearse --device $(DEVICE) $(CHAPTER)

@@ -186,7 +186,7 @@ chapter.show(
     "policy is far surer of the synthetic one.",
     alt="Three rows of four maps. The second and third rows are slightly grainy versions of the first.",
 )
-gaps = chapter.stored(maximising.gap_to_real).figures
+gaps = chapter.recompute(maximising.gap_to_real).figures
 chapter.table(
     ("Gap to the best real state", "Mean", "Largest direction", "Smallest direction"),
     [

@@ -49,8 +49,8 @@ chapter.show(
 # **You will learn** how to turn a story about a picture into an intervention with an error bar, and how to
 # tell a network that reads its input from one that only recognises it.
 #
-# **You need** the policy, from {doc}`02_learning_the_strategy`. {doc}`03_spatial_am` and
-# {doc}`04_spatial_rise` show where the stories came from.
+# **You need** the policy, from {doc}`02_learning_the_strategy`. For where the stories came from, see
+# {doc}`03_spatial_am` and {doc}`04_spatial_rise`.
 #
 # **It takes** about 45 minutes to study, and under a minute to run.
 #

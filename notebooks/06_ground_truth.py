@@ -91,7 +91,7 @@ explain.auroc([9, 8, 1, 2, 3], causal), explain.auroc([1, 2, 7, 8, 9], causal), 
 # (with 95% intervals) and by the sign in {eq}`taxi-planted`.
 
 # %% tags=["hide-input"]
-scores = chapter.stored(planted.planted_models).figures
+scores = chapter.recompute(planted.planted_models).figures
 STEPS = {
     "published": "SpatialRISE as published",
     "signed": "1. rank by the size of signed importance",

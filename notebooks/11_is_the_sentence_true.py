@@ -192,7 +192,9 @@ chapter.table(
 #
 # We made the three changes together, so the table does not say what each is worth.
 #
-# Now watch every explainer at once on a test game, and hunt for a frame where one of them is wrong.
+# Now watch every explainer at once on a test game, and hunt for a frame where one of them is wrong. The
+# colours show what an object does to her move's *value*. The verified sentence goes by its *lead* over her
+# other moves, so it may send her toward something red.
 
 # %% tags=["hide-input"]
 explorers.game()

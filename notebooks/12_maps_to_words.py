@@ -42,7 +42,8 @@ draw_reasons(panels[1], observe, state, sentence)
 chapter.show(
     figure,
     f"**“{sentence.text}”** A vacant taxi at {place.name} on a weekday. Red cells in the lower row make that "
-    "direction likelier, and the yellow outline is what the sentence is about.",
+    "direction likelier, and the yellow outline is what the sentence is about. A star is the place "
+    "that it names.",
     alt="Four traffic maps round a driver, above four importance maps in which a small region is outlined.",
 )
 
@@ -78,15 +79,15 @@ explorers.city()
 # the direction $d$ *given that the taxi moves*:
 #
 # $$
-# p(s) = \frac{\pi(d \mid s)}{\sum_{d'=0}^{7} \pi(d' \mid s)} .
+# p(O) = \tilde\pi(d \mid O) = \frac{\pi(d \mid O)}{\sum_{d'=0}^{7} \pi(d' \mid O)} .
 # $$ (words-support)
 #
-# A region $R$ is a set of cells in one channel. Let $s_R$ be the observation with those cells set to that
+# A region $R$ is a set of cells in one channel. Let $O_R$ be the observation $O$ with those cells set to that
 # channel's mean over the window. The support is the odds of $d$, and the *effect* of $R$ is the share of them
 # that goes with it:
 #
 # $$
-# o(s) = \frac{p(s)}{1 - p(s)}, \qquad e(R) = 1 - \frac{o(s_R)}{o(s)} .
+# o(O) = \frac{p(O)}{1 - p(O)}, \qquad e(R) = 1 - \frac{o(O_R)}{o(O)} .
 # $$ (words-effect)
 #
 # This is the function that picks Pac-Man's reasons, unchanged. It works out {eq}`words-effect` for every
@@ -123,7 +124,7 @@ chapter.source(sentences.propose, sentences.in_character)
 #
 # This driver likes pickups, dislikes waiting, and looks at nothing else. We put it in real San Francisco
 # traffic, where busy streets and pickups go together, so that a careless explainer would be tempted by
-# volume.
+# volume. We wrote it by hand, though the sentence calls any model "the learned policy".
 
 # %%
 ahead = torch.tensor(sectors() / sectors().sum((1, 2), keepdims=True)).float()  # (8, 15, 15)
@@ -210,6 +211,12 @@ chapter.show(
 #
 # Real drivers have no planted rule, but we can ask for a second opinion. If a clause reflects the data, and
 # not one training run, then a policy trained another way should respond to the same region.
+#
+# In San Francisco {glue:text}`taxi.real_sentences.coverage:.0%` of held-out moves get a reason, and
+# {glue:text}`taxi.real_sentences.named:.0%` of those sentences name a place. When we level the same regions
+# for a policy trained by behaviour cloning, its chance of the move falls too in
+# {glue:text}`taxi.real_sentences.borne_out:.0%` of cases ({glue:text}`taxi.real_sentences.borne_out.low:.0%`
+# to {glue:text}`taxi.real_sentences.borne_out.high:.0%`). A coin would manage half.
 
 # %% tags=["hide-input"]
 real = chapter.stored(words.real_sentences)
@@ -234,12 +241,6 @@ chapter.show(
 )
 
 # %% [markdown]
-# In San Francisco {glue:text}`taxi.real_sentences.coverage:.0%` of held-out moves get a reason, and
-# {glue:text}`taxi.real_sentences.named:.0%` of those sentences name a place. When we level the same regions
-# for a policy trained by behaviour cloning, its chance of the move falls too in
-# {glue:text}`taxi.real_sentences.borne_out:.0%` of cases ({glue:text}`taxi.real_sentences.borne_out.low:.0%`
-# to {glue:text}`taxi.real_sentences.borne_out.high:.0%`). A coin would manage half.
-#
 # That still does not make them the drivers' reasons. {glue:text}`words.likes_volume:.0%` of the clauses imply
 # a liking for heavy traffic, and {glue:text}`words.likes_pickups:.0%` a liking for pickups. The paper says
 # that drivers *avoid* heavy traffic. But the maps are made by the same taxis that we imitate, so traffic is
@@ -319,9 +320,9 @@ check(region_effect)
 # ```{exercise} Interpret: toward heavy traffic
 # :label: words-heavy-traffic
 #
-# A planner reads "the learned policy heads north, toward heavy traffic", and concludes that sending more
-# taxis down a street would attract still more. The clause passed both tests. What has been shown, and what
-# has not?
+# A traffic engineer reads "the learned policy heads north, toward heavy traffic", and concludes that sending
+# more taxis down a street would attract still more. The clause passed both tests. What has been shown, and
+# what has not?
 # ```
 #
 # ```{solution-start} words-heavy-traffic

@@ -201,7 +201,10 @@ chapter.show(
 # Ten times the fixes cost {glue:text}`taxi.growth.cpu_ratio:.1f` times the processor time. A simulated day of
 # the paper's fleet, {glue:text}`taxi.fleet_day.fixes:,.0f` fixes, took
 # {glue:text}`taxi.fleet_day.cpu_seconds:.0f` processor seconds and {glue:text}`taxi.fleet_day.peak_gb:.1f`
-# GB. With `--scheduler ADDRESS` a Dask cluster counts the partitions. The counts are whole numbers, so the
+# GB. The fleets in the plot need more memory for fewer fixes: they drive for two weeks, and make twice the
+# decisions for each fix.
+#
+# With `--scheduler ADDRESS` a Dask cluster counts the partitions. The counts are whole numbers, so the
 # result is the same to the last bit, whichever worker finishes first.
 #
 # ## A model that has never seen a taxi

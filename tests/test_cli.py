@@ -32,6 +32,9 @@ def test_prepare_train_and_explain(small_traces, tmp_path):
     assert str(tmp_path / "report.html") in xgail("report", tmp_path).stdout
     assert "Time zone" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not list(tmp_path.glob(".*"))
+    again = ("prepare", small_traces, "--out", tmp_path)
+    assert "earlier city" not in xgail(*again).stdout
+    assert "earlier city" in xgail(*again, "--step", 120).stdout
 
 
 @pytest.mark.slow

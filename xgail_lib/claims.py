@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Claim:
-    """`holds` is computed from recorded figures, and is None where the claim cannot be tested."""
+    """`holds` is computed from recorded figures, and is None if they cannot settle the claim."""
 
     statement: str
     source: str
@@ -14,10 +14,12 @@ class Claim:
     ours: str
     holds: bool | None
     chapter: int
+    testable: bool = True
 
     @property
     def verdict(self) -> str:
-        return {True: "holds", False: "does not hold", None: "cannot be tested"}[self.holds]
+        unsettled = "inconclusive" if self.testable else "cannot be tested"
+        return {True: "holds", False: "does not hold", None: unsettled}[self.holds]
 
 
 def quote(figures: Mapping[str, float], name: str, style: str = ".3f") -> str:

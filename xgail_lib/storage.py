@@ -72,7 +72,7 @@ def save(path: Path, kind: str, arrays: Mapping[str, Any], header: Mapping[str, 
 def load(path: Path, kind: str) -> tuple[Arrays, Header]:
     """Read what `save` wrote, or say why the file cannot be trusted."""
     if not path.is_file():
-        raise InputError(f"There is no {kind} at {path}.")
+        raise InputError(f"There is no {kind} at {path}. Check the folder, or run the step that makes it.")
     damaged = f"{path} is damaged or is not a {kind} of ours. Restore it, or delete it and make it again."
     try:
         arrays, envelope = _read(path)

@@ -21,6 +21,7 @@ from xgail_lib.viz.outputs import RECOMPUTED, markdown_table
 DEPARTURES = re.compile(r"^## Where we depart from the paper[^\n]*\n(.*?)(?=^## |\Z)", re.M | re.S)
 NEEDS = re.compile(r"^\*\*You need\*\*\s(.*?)\.?\n\n", re.M | re.S)
 STUDY_TIME = re.compile(r"^\*\*It takes\*\*\s+about\s+(\d+)\s+minutes", re.M)
+MARKS = {"holds": "✓", "does not hold": "✗", "inconclusive": "?", "cannot be tested": "–"}
 
 logger = logging.getLogger(__name__)
 all_figures = cache(results.all_figures)  # a page may quote hundreds
@@ -57,12 +58,18 @@ class Book:
                 f"{claim.statement} ({claim.source})",
                 claim.theirs,
                 claim.ours,
-                f"**{claim.verdict}**",
+                f"{MARKS[claim.verdict]}&nbsp;**{claim.verdict}**",
                 f"{{doc}}`{claim.chapter} </notebooks/{stems[claim.chapter]}>`",
             )
             for claim in claims
         ]
-        return markdown_table(("Claim", "The paper", "This book", "Verdict", "Chapter"), rows)
+        verdicts = [claim.verdict for claim in claims]
+        tally = " · ".join(
+            f"{mark}&nbsp;{verdict}: **{verdicts.count(verdict)}**" for verdict, mark in MARKS.items()
+        )
+        return f"{tally}\n\n" + markdown_table(
+            ("Claim", "The paper", "This book", "Verdict", "Chapter"), rows
+        )
 
     def departures(self) -> str:
         """Every chapter's list of departures, gathered."""

@@ -25,13 +25,16 @@ def api(name: str) -> str:
 
 
 def _entry(kind: str, name: str, value: Any) -> str:
-    parts, fence = [_docstring(value)], "```" if kind == "method" else "````"
+    parts, fence = [_docstring(value)], "```" if kind in ("method", "property") else "````"
     if kind == "class":
-        methods = [item for item in vars(value).items() if inspect.isfunction(item[1]) and item[0][0] != "_"]
-        parts += [_fields(value), *(_entry("method", *item) for item in methods if item[1].__doc__)]
-    return f"{fence}{{py:{kind}}} {name}{_signature(value)}\n:no-contents-entry:\n\n" + "\n\n".join(
-        [*parts, fence]
-    )
+        members = {key: member for key, member in vars(value).items() if key[0] != "_" and member.__doc__}
+        parts.append(_fields(value))
+        parts += [
+            _entry("property", key, got.fget) for key, got in members.items() if isinstance(got, property)
+        ]
+        parts += [_entry("method", *item) for item in members.items() if inspect.isfunction(item[1])]
+    signature = "" if kind == "property" else _signature(value)
+    return f"{fence}{{py:{kind}}} {name}{signature}\n:no-contents-entry:\n\n" + "\n\n".join([*parts, fence])
 
 
 def _signature(value: Any) -> str:

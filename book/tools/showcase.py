@@ -64,7 +64,7 @@ def taxi_explained() -> tuple[Figure, str, str]:
             fontsize=7,
             bbox={"facecolor": "white", "linewidth": 0, "alpha": 0.85, "pad": 1},
         )
-    about = f"A vacant taxi at {place}. Darker means more {UNITS[channel - 1]}; its reason is outlined."
+    about = f"A vacant taxi at {place}. Darker means more {UNITS[channel - 1]}; blue marks the reason."
     return figure, sentence.text, about
 
 

@@ -51,7 +51,7 @@ def table(rows: list[Row]) -> str:
     width = max((len(row.figure) for row in shown), default=6)
     lines = [f"{'figure':{width}}  {'recorded':>12}{'recomputed':>12}  how"]
     for figure, *numbers, verdict in shown:
-        columns = "".join(f"{'-' if number is None else format(number, '.6g'):>12}" for number in numbers)
+        columns = "".join(f"{'-' if number is None else format(number, '.9g'):>12}" for number in numbers)
         lines.append(f"{figure:{width}}  {columns}  {verdict}")
     verdicts = [row.verdict for row in shown]
     return "\n".join(lines) + (

@@ -1,9 +1,10 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from book.tools import manifest, reproduce
+from book.tools import chapters, manifest, reproduce
 from xgail_lib.errors import InputError
 
 pytestmark = pytest.mark.slow
@@ -42,6 +43,14 @@ def test_reproduce_gives_its_time_resumes_and_clears_up(toy, capsys):
     assert WEIGHTS.read_text() == "xx"  # not trained again
     assert not CHECKPOINTS.exists()
     assert manifest.changed() == []
+
+
+def test_make_reproduce_takes_the_path_that_is_rehearsed():
+    def recipe(target):
+        command = ["make", "--dry-run", "--silent", "--no-print-directory", "--old-file=.venv/ready", target]
+        return subprocess.check_output(command, cwd=chapters.ROOT, text=True).split()
+
+    assert recipe("reproduce") == [word for word in recipe("rehearse") if word != "--rehearse"]
 
 
 def test_another_chapters_checkpoints_outlive_a_success(toy, monkeypatch):

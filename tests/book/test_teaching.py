@@ -61,6 +61,7 @@ def test_grading_a_folder_on_a_new_seed(toy):
     answered(folder / "Zoë" / "right.ipynb", "def double(x):\n    return 2 * x\n\nundefined_name")
     answered(folder / "=memorised.ipynb", f"def double(x):\n    return {2 * seen}\n\ncheck = print")
     answered(folder / "crash.ipynb", "def double(x):\n    os._exit(1)")
+    answered(folder / "typo.ipynb", "def double(x)\n    return 2 * x")
     (folder / "broken.ipynb").write_text("{")
     grade_folder(folder, 4721, out, 60, toy.parent)
 
@@ -69,9 +70,11 @@ def test_grading_a_folder_on_a_new_seed(toy):
         "Zoë/right.ipynb": "1",
         "'=memorised.ipynb": "0",
         "crash.ipynb": "0",
+        "typo.ipynb": "0",
         "broken.ipynb": "0",
     }
     assert "Multiply by two" in rows["'=memorised.ipynb"]["note"]
+    assert "SyntaxError" in rows["typo.ipynb"]["note"]
     assert "died" in rows["crash.ipynb"]["note"]
     with pytest.raises(InputError, match="exists already"):
         grade_folder(folder, 1, out, 60, toy.parent)

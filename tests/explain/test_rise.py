@@ -123,9 +123,10 @@ def test_the_mean_as_baseline_reveals_a_cell_that_is_zero():
     assert mean[0, 1, 2] == pytest.approx(COVER * 15 / 16, abs=0.01)
 
 
-def test_a_model_left_in_training_mode_invents_no_importance():
+@pytest.mark.parametrize("wrap", [lambda net: net, lambda net: net.forward, lambda net: lambda x: net(x)])
+def test_a_model_left_in_training_mode_invents_no_importance(wrap):
     net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.BatchNorm1d(SEEN.size), torch.nn.Dropout(0.5))
-    left_on = explain.spatial_rise(net, SEEN, n_masks=100)
+    left_on = explain.spatial_rise(wrap(net), SEEN, n_masks=100)
     assert all(module.training for module in net.modules()) and not net[1].running_mean.any()
     np.testing.assert_array_equal(
         left_on.importance, explain.spatial_rise(net.eval(), SEEN, n_masks=100).importance

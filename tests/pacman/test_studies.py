@@ -81,7 +81,7 @@ def test_a_pair_is_its_own_nearest_neighbour(agent, opening):
         ("pacman.signs.dot", 0.99, 0.5, "or a dot lowers"),
         ("pacman.signs.edible_ghost", 0.99, 0.5, "an edible ghost"),
         ("verbal.bleu4.model7", 1.0, 0.0, "best of the seven"),
-        ("verbal.gap.7_1.low", 0.01, -0.01, "Attention helps"),
+        ("verbal.gap.7_1", 0.1, -0.1, "Attention helps"),
         ("verbal.attention.positions", 1.0, 0.0, "most attention"),
         ("verbal.half_missing.directions.model7", 1.0, 0.0, "misses half"),
         ("verbal.p.learned", 0.047, 0.06, "p values"),
@@ -91,10 +91,16 @@ def test_a_verdict_follows_its_figure(name, good, bad, words):
     verdicts = [
         claim.holds
         for value in (good, bad)
-        for claim in claims(all_figures() | {name: value})
+        for claim in claims(all_figures() | dict.fromkeys((name, f"{name}.low", f"{name}.high"), value))
         if words in claim.statement
     ]
     assert verdicts == [True, False]
+
+
+def test_an_interval_that_spans_the_bar_is_inconclusive():
+    spanning = {"pacman.signs.ghost.low": 0.85, "pacman.signs.ghost.high": 0.95}
+    (claim,) = (claim for claim in claims(all_figures() | spanning) if "Removing a ghost" in claim.statement)
+    assert claim.verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(

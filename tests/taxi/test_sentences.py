@@ -1,5 +1,6 @@
 """Sentences about policies whose reasons are known, because the test wrote them."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -69,7 +70,14 @@ def test_a_clauses_effect_is_that_of_levelling_its_region(city, state):
     seen[1, PICKUPS][clause.subject.cells] = seen[0, PICKUPS][observe.valid(state)].mean()
     before, after = (2 * policy(seen)[:, NORTH_EAST]).tolist()
     assert clause.effect == pytest.approx(1 - (after / (1 - after)) / (before / (1 - before)), abs=1e-5)
-    assert sentence.evidence() == [f"Without {clause.phrase}, the chance falls to {after:.0%}."]
+    assert sentence.evidence() == [
+        f"Without {clause.phrase}, the odds fall by {clause.effect:.0%}, and the chance to {after:.0%}."
+    ]
+
+
+def test_a_small_chance_does_not_read_as_none(city, state):
+    said = [describe(liking(pickups=taste), Staged(city), state, SOUTH).text for taste in (6, 60)]
+    assert re.search(r"south \(\d\.\d%", said[0]) and "south (under 0.1%" in said[1]
 
 
 def test_a_dislike_is_said_as_away_from(city, state):

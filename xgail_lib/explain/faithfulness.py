@@ -71,6 +71,10 @@ def model_free_rankings(observation: Any, seed: int = 0) -> dict[str, np.ndarray
 
 def randomised(model: torch.nn.Module, seed: int = 0) -> torch.nn.Module:
     """A copy with each layer's weights shuffled. An explanation that survives this is not about the model."""
+    if not isinstance(model, torch.nn.Module):
+        raise InputError(
+            "Only a torch module has weights to shuffle. Randomise the module, and then wrap it."
+        )
     shuffled, generator = copy.deepcopy(model), torch.Generator().manual_seed(seed)
     with torch.no_grad():
         for weights in shuffled.parameters():

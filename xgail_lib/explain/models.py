@@ -1,7 +1,8 @@
 """Calling any model safely: in evaluation mode, on its own device, with its answers checked."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.modules.module import Module, register_module_forward_pre_hook
 
 from xgail_lib.errors import InputError
 
@@ -37,7 +39,7 @@ class Probe:
         if isinstance(answer, tuple | dict):
             raise InputError(
                 f"The model returned a {type(answer).__name__}, not one (N, outputs) array. Pick the part to "
-                "explain, as in `model.eval(); lambda x: model(x)[0]`."
+                "explain, as in `lambda x: model(x)[0]`."
             )
         outputs = torch.as_tensor(answer, device=self.device)
         if outputs.ndim != 2 or len(outputs) != len(observations):
@@ -67,25 +69,29 @@ def finite(outputs: Tensor) -> Tensor:
 
 @contextmanager
 def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
-    """Switch off dropout and batch statistics for a while: they would invent importance.
+    """Switch off dropout and batch statistics for a while: they would invent importance, and alter the net.
 
     A module, or a method of one, is called on the device and with the type of its weights. Any other
     callable gets those of the float tensor `like`, or else float32 on the CPU.
     """
-    owner = getattr(model, "__self__", model)
-    modules = list(owner.modules()) if isinstance(owner, torch.nn.Module) else []
-    tensors = chain(owner.parameters(), owner.buffers()) if isinstance(owner, torch.nn.Module) else iter(())
-    fallback = torch.empty(0, device=like.device if isinstance(like, Tensor) else "cpu")
-    tensors = chain(tensors, [like] if isinstance(like, Tensor) else [])
-    example = next((tensor for tensor in tensors if tensor.is_floating_point()), fallback)
-    modes = [module.training for module in modules]
-    try:
-        for module in modules:
-            module.training = False
+    owner, thread = getattr(model, "__self__", model), threading.get_ident()
+    tensors: list[Iterable[Tensor]] = [[like] if isinstance(like, Tensor) else []]
+    with ExitStack() as undo:
+
+        def switch_off(module: Module, inputs: Any = None) -> None:
+            if threading.get_ident() == thread:  # another may be training
+                for part in (part for part in module.modules() if part.training):
+                    part.training = False
+                    undo.callback(setattr, part, "training", True)
+
+        if isinstance(owner, Module):
+            switch_off(owner)
+            tensors = [owner.parameters(), owner.buffers(), *tensors]
+        else:  # a function may wrap modules, which show only when it calls them
+            undo.enter_context(register_module_forward_pre_hook(switch_off))
+        fallback = torch.empty(0, device=like.device if isinstance(like, Tensor) else "cpu")
+        example = next((tensor for tensor in chain(*tensors) if tensor.is_floating_point()), fallback)
         yield Probe(model, example.device, example.dtype)
-    finally:
-        for module, mode in zip(modules, modes, strict=True):
-            module.training = mode
 
 
 def as_array(values: Any) -> np.ndarray:

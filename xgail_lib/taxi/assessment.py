@@ -99,17 +99,21 @@ def measure_fit(policy: Model, observe: Observer) -> Fit:
     scores = {
         name: (nll(p, counts), direction_nll(p, counts) if moved else 0.0) for name, p in predictions.items()
     }
-    return Fit(
-        scores,
-        *(lead_over_frequencies(learned, city.test, city, actions) for actions in (slice(None), _MOVES)),
-    )
+    return _fit(learned, city.test, city, scores)
+
+
+def _fit(
+    learned: np.ndarray, decisions: ActionCounts, city: City, scores: dict[str, tuple[float, float]]
+) -> Fit:
+    leads = (lead_over_frequencies(learned, decisions, city, actions) for actions in (slice(None), _MOVES))
+    return Fit(scores, *leads)
 
 
 def cautions(policy: Model, observe: Observer, state: int) -> list[str]:
     """What a reader must know before trusting a sentence about this state. Quick enough to ask each time."""
     city, found = observe.city, []
     sample = city.test.where(np.random.default_rng(0).permutation(len(city.test.states))[:CAUTION_STATES])
-    if lead_over_frequencies(predict(policy, observe, sample.states), sample, city, _MOVES)[1] <= 0:
+    if not _fit(predict(policy, observe, sample.states), sample, city, {}).is_worth_explaining:
         found.append("this policy does not clearly beat action frequencies, so draw no conclusions from it")
     day, slot = divmod(state // city.grid.cells, SLOTS)
     if not np.roll(city.hours[day], 2 - slot // SLOTS_PER_PERIOD)[:5].any():

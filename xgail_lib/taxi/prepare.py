@@ -12,6 +12,7 @@ import numpy as np
 
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.city import SLOTS_PER_PERIOD, SPLITS, TRAFFIC_SUMS, TRAIN, ActionCounts, City
+from xgail_lib.taxi.fixes import MAX_GAP_SECONDS
 from xgail_lib.taxi.grid import ACTIONS, SLOTS, Grid
 from xgail_lib.taxi.places import Place, cells_on_roads, check_places, read_roads
 from xgail_lib.taxi.reading import ReadOptions, Traces, read_traces
@@ -135,9 +136,12 @@ def _assemble(
     if not rows_kept:
         raise InputError("No fix lies inside the bounds. They are given as west, south, east, north.")
     if not totals.pickups:
+        lost = "".join(f"; {why}: {rows:,}" for why, rows in dropped.items())
         raise InputError(
-            "The traces hold no pickup: no taxi goes from vacant to occupied. "
-            "Check which column is the passenger flag (--columns) and which value means vacant (--vacant)."
+            f"The traces hold no pickup: no taxi goes from vacant to occupied within {MAX_GAP_SECONDS} "
+            f"seconds (taxis: {totals.taxis:,}; rows kept: {rows_kept:,}{lost}). {' '.join(traces.notes)} "
+            "Check that the taxi is no row or trip number (--columns), that times are not rounded, and which "
+            "value means vacant (--vacant)."
         )
     visited = totals.visits >= max(1, totals.visits.sum() // TICKS_PER_REQUIRED_VISIT)
     reachable = visited if on_road is None else on_road

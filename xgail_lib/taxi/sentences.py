@@ -62,10 +62,11 @@ class Sentence:
 
     def evidence(self) -> list[str]:
         """What the intervention behind each clause found."""
-        kept = ((clause.phrase, self.chance * (1 - clause.effect)) for clause in self.clauses)
+        kept = ((clause, self.chance * (1 - clause.effect)) for clause in self.clauses)
         return [
-            f"Without {phrase}, the chance falls to {weight / (weight + 1 - self.chance):.0%}."
-            for phrase, weight in kept
+            f"Without {clause.phrase}, the odds fall by {_percent(clause.effect)}, and the chance to "
+            f"{_percent(weight / (weight + 1 - self.chance))}."
+            for clause, weight in kept
         ]
 
 
@@ -116,7 +117,7 @@ def describe(
     verb = "heads" if way == likeliest else f"prefers {ACTIONS[likeliest]} but may head"
     opening = (
         f"At {observe.city.clock(state)} the learned policy, when it moves, {verb} {ACTIONS[way]} "
-        f"({chance:.0%}, usually {usually:.0%})"
+        f"({_percent(chance)}, usually {_percent(usually)})"
     )
     ending = (
         f", {join_clauses(_each_place_once(clauses))}."
@@ -171,6 +172,13 @@ def given_a_move(probabilities: torch.Tensor) -> torch.Tensor:
     """(N, 8). Staying and picking up are mostly not the driver's choice, and have no direction to explain."""
     moves = probabilities[:, :DIRECTIONS] + 1e-12
     return moves / moves.sum(1, keepdim=True)
+
+
+def _percent(share: float) -> str:
+    """With enough digits that a small chance does not read as none, or a large one as certainty."""
+    if not 0.001 <= share <= 0.999:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.0%}" if 0.1 <= share <= 0.9 else f"{share:.1%}"
 
 
 def _odds(chances: torch.Tensor, way: int) -> torch.Tensor:

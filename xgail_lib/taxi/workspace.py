@@ -7,7 +7,7 @@ holds raw fixes while a city is being prepared, so it goes as soon as it is of n
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from xgail_lib.taxi.workers import hire_workers
 BENCH = ".xgail-work"
 INPUTS_FILE, INPUTS_KIND = "inputs.npz", "record of inputs"
 _MARK = ".gitignore"  # shows that the bench is ours, and keeps raw fixes out of the user's repository
+_OUTDATED = "The strategy and any report in this folder are of the earlier city. Run `train` and `report`."
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,10 @@ def prepare_into(
         prepared = workspace.prepare(
             sources, settings or Settings(), options or ReadOptions(), scheduler=scheduler, progress=progress
         )
+        folder = workspace.folder
+        if (folder / CITY_FILE).exists() and any(folder.glob("strategy-*.safetensors")):
+            is_new = load_city(folder).fingerprint() != prepared.city.fingerprint()
+            prepared = replace(prepared, notes=prepared.notes + [_OUTDATED] * is_new)
         workspace.publish(CITY_FILE, INPUTS_FILE)
     return prepared
 

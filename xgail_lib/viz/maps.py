@@ -204,6 +204,7 @@ def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int, taken: S
             axes.plot(lon, lat, "ko", markersize=2.5, path_effects=_HALO)
             side = "left" if spot[0] < 0.25 else "right" if spot[0] > 0.7 else "center"
             label = name.removeprefix("the ")
+            label = label if len(label) <= 22 else f"{label[:21]}…"
             axes.annotate(
                 label[:1].upper() + label[1:], (lon, lat), (0, 3), textcoords="offset points", ha=side, **text
             )

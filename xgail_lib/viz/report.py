@@ -129,8 +129,8 @@ def _percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def _interval(ends: assessment.Interval, digits: int = 3) -> str:
-    mean, low, high = (f"{end:+.{digits}f}".replace("-", "−") for end in ends)
+def _interval(ends: assessment.Interval) -> str:
+    mean, low, high = (f"{end:+.3f}".replace("-", "−") for end in ends)
     return (
         f"{mean} ({low} to {high})" if np.isfinite(ends).all() else f"{mean} (too few cells for an interval)"
     )

@@ -89,7 +89,7 @@ def spot(observe: Observer, busy: Spot) -> Figure:
 
 
 def draw_reasons(panels: np.ndarray, observe: Observer, state: int, sentence: Sentence) -> None:
-    """SpatialRISE for a sentence's direction, with the regions that it names outlined."""
+    """SpatialRISE for a sentence's direction, with the regions that it names outlined, and places starred."""
     label = f"effect on {ACTIONS[sentence.direction]} (points)"
     maps.draw_signed(panels, observe, state, 100 * sentence.importance[1:], label)
     for clause in sentence.clauses:
@@ -97,6 +97,9 @@ def draw_reasons(panels: np.ndarray, observe: Observer, state: int, sentence: Se
         for colour, width in (("k", 2.4), (YELLOW, 1.3)):
             pen = {"color": colour, "linewidth": width, "capstyle": "projecting"}
             maps.draw_clusters(axes, observe.city, state, clause.subject.cells - 1, least=1, **pen)
+        for name, lat, lon in observe.city.places:
+            if clause.subject.where == f"round {name}":
+                axes.plot(lon, lat, "*", color=YELLOW, markersize=7, markeredgecolor="k", markeredgewidth=0.5)
 
 
 def findings(tested: list[Finding]) -> Figure:

@@ -104,6 +104,18 @@ AMBIGUOUS = {
         "--columns time=",
         {"columns": {"time": "4"}},
     ),
+    "a second flag beside a vague name": (
+        lambda fleet: "".join(
+            f"{line},{index % 2 if index else 'has_pax'}\n" for index, line in enumerate(fleet.lines())
+        ),
+        "'status' and 'has_pax' could each be",
+        {"columns": {"occupied": "status"}},
+    ),
+    "a zone's abbreviation": (
+        lambda fleet: fleet.text(time="%Y-%m-%d %H:%M:%S CST"),
+        "12:00:00 CST.*--time-format",
+        {"time_format": "%Y-%m-%d %H:%M:%S CST"},
+    ),
     "swapped coordinates": (
         lambda fleet: renamed(fleet, "plate,lat,lon,time,status"),
         "swapped",
@@ -252,3 +264,9 @@ def test_frames(fleet, read):
 def test_a_bad_option_is_named(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
         ReadOptions(**options)
+
+
+def test_a_blank_flag_means_vacant_only_if_the_user_says_so(fleet, write, read):
+    path = write(fleet.text(flags=("", "Y")))
+    assert "--vacant ''" in read(path).traces.notes[-1]
+    assert read(path, vacant="").rows == fleet.rows

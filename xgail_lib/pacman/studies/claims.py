@@ -6,6 +6,7 @@ from xgail_lib.claims import Claim, quote
 from xgail_lib.pacman.studies.judging import PAPERS_T_TESTS
 
 NEARLY_ALWAYS = 0.9
+LEAST_BLEU_GAP = 0.02  # each model was trained once, and another seed might reverse a smaller gap
 
 
 def claims(figures: Mapping[str, float]) -> list[Claim]:
@@ -23,7 +24,8 @@ def _about_the_rules(figures: Mapping[str, float]) -> list[Claim]:
         """The verdict is on the distance agent, which is the one that the book explains."""
         ours = ", ".join(quote(figures, f"pacman.signs.{kind}", ".0%") for kind in kinds)
         other = ", ".join(f"{figures[f'pacman.signs_channels.{kind}']:.0%}" for kind in kinds)
-        holds = all(figures[f"pacman.signs.{kind}"] >= NEARLY_ALWAYS for kind in kinds)
+        low, high = (min(figures[f"pacman.signs.{kind}.{end}"] for kind in kinds) for end in ("low", "high"))
+        holds = None if low < NEARLY_ALWAYS <= high else low >= NEARLY_ALWAYS
         return Claim(statement, "section 3.2", "expected", f"{ours}; our second agent: {other}", holds, 8)
 
     # The paper gives neither a radius nor a rule for a lone dot, so a verdict must hold for every reading.
@@ -63,19 +65,23 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
 
     def wins(statement: str, theirs: str, *contests: tuple[int, int]) -> Claim:
         ours = "; ".join(f"{bleu[first]:.3f} against {bleu[second]:.3f}" for first, second in contests)
-        clear = all(figures[f"verbal.gap.{first}_{second}.low"] > 0 for first, second in contests)
-        return Claim(statement, "Table 2", theirs, ours, clear, 10)
+        gaps = [f"verbal.gap.{first}_{second}" for first, second in contests]
+        low, high = (min(figures[f"{gap}.{end}"] for gap in gaps) for end in ("low", "high"))
+        holds = True if low > LEAST_BLEU_GAP else False if high < -LEAST_BLEU_GAP else None
+        return Claim(statement, "Table 2", theirs, ours, holds, 10)
 
     attention = {name: figures[f"verbal.attention.{name}"] for name in ("frames", "positions", "saliency")}
     accuracy = {number: figures[f"verbal.next.model{number}.all"] for number in (6, 7)}
     return [
         Claim(
-            "The full model reaches a test BLEU-4 of 0.501 (our agent and template differ)",
+            "The full model reaches a test BLEU-4 of 0.501. Our agent and template differ, so the two "
+            "scores do not compare",
             "Table 2",
             "0.501",
             quote(figures, "verbal.bleu4.model7"),
-            bleu[7] >= 0.501,
+            None,
             10,
+            testable=False,
         ),
         Claim(
             "The full model is the best of the seven", "Table 2", "model 7", f"model {best}", best == 7, 10
@@ -86,8 +92,8 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             *((3, 2), (5, 4), (7, 6)),
         ),
         wins(
-            "Attention helps, on the same three inputs (taken as: by any margin beyond the test games' luck, "
-            "in one training run)",
+            f"Attention helps, on the same three inputs (taken as: by {LEAST_BLEU_GAP} or more, since each "
+            "model was trained once)",
             "0.501 against 0.166",
             (7, 1),
         ),
@@ -168,6 +174,7 @@ def _about_people(figures: Mapping[str, float]) -> list[Claim]:
             "needs 150 people; the chapter has the questionnaire",
             None,
             11,
+            testable=False,
         ),
         Claim(
             "The user test's p values follow from its t values",

@@ -144,6 +144,8 @@ def _match_names(sample: Sample, header: tuple[str, ...], roles: list[str], at: 
             matches = [
                 i for i, name in enumerate(header) if _simple(name) in tier.split() and i not in at.values()
             ]
+            if matches and role == "occupied" and _simple(header[matches[0]]) not in _FLAG_MARKS:
+                matches += _other_flags(sample, [*matches, *at.values()])  # "status" may be the receiver's
             if len(matches) > 1:
                 choices = " and ".join(map(sample.label, matches))
                 raise InputError(
@@ -153,6 +155,12 @@ def _match_names(sample: Sample, header: tuple[str, ...], roles: list[str], at: 
             if matches:
                 at[role] = matches[0]
                 break
+
+
+def _other_flags(sample: Sample, taken: list[int]) -> list[int]:
+    """Columns in which two values that could be a flag's take turns, and nothing else occurs."""
+    values = {column: set(sample.values(column)) for column in sample.where(looks_like_flag, taken)}
+    return [column for column, seen in values.items() if len(seen) == 2 and all(map(looks_like_flag, seen))]
 
 
 def _match_values(sample: Sample, roles: list[str], at: dict[str, int]) -> None:

@@ -34,7 +34,7 @@ class Flags:
 
         # Nearly every file holds plain 0 and 1, which need no tidying.
         return f"""CASE {column} WHEN '0' THEN {known("0")} WHEN '1' THEN {known("1")}
-            ELSE {meaning(canonical_sql(column))} END"""
+            ELSE {meaning(canonical_sql(f"coalesce({column}, '')"))} END"""
 
 
 def canonical(status: str) -> str:
@@ -67,7 +67,7 @@ def stated_flags(options: ReadOptions, rows_by_status: Mapping[str, int]) -> Fla
         if listed is not None
     }
     for side, statuses in given.items():
-        if not statuses & rows_by_status.keys():
+        if not statuses & {*rows_by_status, ""}:
             raise InputError(f"No row has the status given as --{side}. {_listed(rows_by_status)}")
     if len(given) == 2:
         if given["vacant"] & given["occupied"]:

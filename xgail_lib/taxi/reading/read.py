@@ -21,10 +21,12 @@ from xgail_lib.taxi.reading.tables import find_tables, frame_as_file
 from xgail_lib.taxi.reading.unpack import Listing, list_files, unpack
 
 UNREADABLE, UNKNOWN_STATUS, CLOCK_CHANGE = "unreadable row", "unknown status", "hour of a clock change"
-_CLOCK_CHANGE_NOTE = (
-    "Local times are ambiguous in the hour of a clock change, so those rows were dropped. To keep them, "
-    "save Unix times or offsets; if the clocks did not change, give --timezone."
-)
+_HOW_TO_KEEP = {
+    CLOCK_CHANGE: "Local times are ambiguous in the hour of a clock change, so those rows were dropped. To "
+    "keep them, save Unix times or offsets; if the clocks did not change, give --timezone.",
+    UNKNOWN_STATUS: "Rows that are neither vacant nor occupied were dropped. To keep them, list their "
+    "values, as in --occupied 1,2 for counts of passengers, or --vacant '' for a blank.",
+}
 _GARBLED_ID = "garbled id"
 # A row is dropped for the first of these reasons that holds.
 _REASONS = {
@@ -109,7 +111,7 @@ def _read(
     notes = [describe(plan.table.sample, plan.columns) for plan in plans]
     notes += [f"Read times as {'local' if time.local else 'UTC'}." for time in clocks]
     notes.append(f"Time zone: {timezone}{'' if options.timezone else ', looked up from the coordinates'}.")
-    notes += [_CLOCK_CHANGE_NOTE] if dropped[CLOCK_CHANGE] else []
+    notes += [advice for reason, advice in _HOW_TO_KEEP.items() if dropped[reason]]
     reasons = dict(sorted((+dropped).items()))
     return Traces(folders, rows_read, reasons, timezone, list(dict.fromkeys(notes)), listing.skipped)
 
@@ -143,9 +145,10 @@ def _convert(
         if blank := [at for at in plan.columns.at.values() if not sample.values(at)]:
             raise InputError(f"In {name}, {sample.label(blank[0])} is empty. Name another with --columns.")
         raise InputError(
-            f"Most rows of {name} cannot be read ({_listed(lost)}; {kept:,} kept), so its layout is not "
-            f"what its first rows suggest. {describe(sample, plan.columns)} Check --columns and "
-            "--time-format, and that all rows are spelt alike."
+            f"Most rows of {name} cannot be read ({_listed(lost)}; {kept:,} kept). "
+            f"{describe(sample, plan.columns)} The first time is {plan.stamps[1][0][:40]!r}. Check "
+            "--columns, and that all rows are spelt alike. For an unusual time give --time-format, with "
+            "any letters such as PDT written out."
         )
     return lost
 

@@ -56,6 +56,7 @@ def _about_learning(figures: Figures) -> list[Claim]:
             f"NLL {quote(figures, 'taxi.paper.nll')} on our reading of them, from one seed",
             None,
             2,
+            testable=False,
         ),
     ]
 
@@ -90,7 +91,7 @@ def _about_am(figures: Figures) -> list[Claim]:
             "At a large weight, all three methods are about equally real",
             "Fig. 7b",
             "realness above −0.005",
-            _each(figures, "taxi.am.{}.realness_at_100", methods, ".4f"),
+            _each(figures, "taxi.am.{}.realness_at_100", methods, ".4f") + ". L1 and L2 both empty the maps",
             all(_above(figures, f"taxi.am.{name}.realness_at_100", -0.005) for name in methods),
             3,
         ),
@@ -167,6 +168,7 @@ def _about_rise(figures: Figures) -> list[Claim]:
             "we have no map of such districts",
             None,
             4,
+            testable=False,
         ),
         Claim(
             "High importance marks what keeps the output high (taken as: an AUROC of 0.95 on planted models "
@@ -214,5 +216,6 @@ def _about_drivers(figures: Figures) -> list[Claim]:
             "that fleet is not public",
             None,
             5,
+            testable=False,
         ),
     ]

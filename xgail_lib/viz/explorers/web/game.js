@@ -56,7 +56,7 @@ function build(el, scenery, controls) {
   const key = colourKey(scenery.colours.signed, "glad of it", "better off without");
   el.append(
     make("div", { class: "controls" }, play, next, scrub, ...(controls.live ? liveOnly : [])),
-    make("div", { class: "two" }, screen, map, make("small", {}, "The arrow is her move."), key),
+    make("div", { class: "two" }, screen, map, make("small", {}, "The game, and each object's saliency. The arrow is her move."), key),
     sentences,
   );
 
