@@ -64,7 +64,7 @@ class Book:
             for claim in claims
         ]
         verdicts = [claim.verdict for claim in claims]
-        tally = " · ".join(
+        tally = "&emsp;&emsp;".join(
             f"{mark}&nbsp;{verdict}: **{verdicts.count(verdict)}**" for verdict, mark in MARKS.items()
         )
         return f"{tally}\n\n" + markdown_table(

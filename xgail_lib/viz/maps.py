@@ -119,7 +119,8 @@ def draw_signed(
             axes, observe, state, values, cmap=SIGNED, norm=Normalize(-limit, limit), **options
         )
         options.pop("names", None)
-    panels[0].figure.colorbar(image, ax=list(panels), label=label, pad=0.015, aspect=14, shrink=0.92)
+    bar = {"pad": 0.015, "aspect": 14, "shrink": 0.92, "panchor": False}  # the panels stay in their columns
+    panels[0].figure.colorbar(image, ax=list(panels), label=label, **bar)
 
 
 def draw_clusters(
