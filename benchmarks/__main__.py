@@ -21,6 +21,7 @@ JOBS = {
     "am": "maximising",
     "gi_star": "hotspots",
     "object_saliency": "saliency",
+    "explorers": "exploring",
     "functions": "sweep",
     "commands": "sweep",
     "chapters": "sweep",

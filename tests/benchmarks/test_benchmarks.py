@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from benchmarks.apart import call_apart
-from benchmarks.speed import cases, hotspots, masking, maximising, saliency, sweep
+from benchmarks.speed import cases, exploring, hotspots, masking, maximising, saliency, sweep
 from benchmarks.timing import Disagreement, race, ratio
 from xgail_lib import explain
 from xgail_lib.errors import InputError
@@ -83,6 +83,12 @@ def test_each_case_of_the_sweep_runs_and_has_its_record(name, monkeypatch):
     monkeypatch.setattr(sweep, "BRIEF_SECONDS", 0)
     names = {f"speed.function.{name}.{size}.ms" for size in sweep.time_case(name, TINY.budget)}
     assert names <= all_figures().keys()
+
+
+@pytest.mark.slow
+def test_each_explorer_is_timed_to_its_first_view_and_its_last():
+    figures = exploring.explorers(TINY).figures
+    assert figures.keys() == {name for name in all_figures() if name.startswith("speed.explorer.")}
 
 
 def test_the_page_quotes_only_recorded_figures_and_the_whole_sweep():
