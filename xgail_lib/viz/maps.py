@@ -119,7 +119,8 @@ def draw_signed(
             axes, observe, state, values, cmap=SIGNED, norm=Normalize(-limit, limit), **options
         )
         options.pop("names", None)
-    bar = {"pad": 0.015, "aspect": 14, "shrink": 0.92, "panchor": False}  # the panels stay in their columns
+    # Without panchor=False, the bar would pull the panels out of their columns.
+    bar: dict[str, Any] = {"pad": 0.015, "aspect": 14, "shrink": 0.92, "panchor": False}
     panels[0].figure.colorbar(image, ax=list(panels), label=label, **bar)
 
 
