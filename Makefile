@@ -46,6 +46,7 @@ html-without-solutions: .venv/ready  ## Build the pages for a class, in `_build/
 
 bench: .venv/ready  ## Time the library beside its peers
 	$(BIN)/python -m benchmarks
+	$(TOOL).manifest
 
 # The longest parts come first, so that the cores finish together.
 test: lint browser  ## Lint, types, tests, `verify`, `rehearse`, and the book in a browser
