@@ -69,3 +69,8 @@ def test_bad_input_is_named():
         explain.deletion_insertion(total, SEEN, SEEN, 1)
     with pytest.raises(InputError, match="both true and false"):
         explain.auroc([1, 2], [True, True])
+
+
+def test_a_plain_function_has_no_weights_to_shuffle():
+    with pytest.raises(InputError, match="Only a torch module"):
+        explain.randomised(lambda x: x)
