@@ -68,8 +68,8 @@ for study in (scale.archive_to_report, scale.fleet_day):
     chapter.stored(study)
 
 # %% [markdown]
-# From the Cabspotting archive to the finished report took {glue:text}`taxi.run.cpu_seconds:.0f` seconds of
-# processor time, most of it training. If the command is killed, run it again: it carries on, and until it has
+# From the Cabspotting archive to the finished report took {glue:text}`taxi.run.seconds:.0f` seconds on two
+# cores, most of it training. If the command is killed, run it again: it carries on, and until it has
 # finished, the folder keeps its earlier results.
 #
 # ## The same fixes, saved two ways
