@@ -49,12 +49,10 @@ def grade(path: Path, asked: dict[str, list[str]], timeout: int) -> Iterator[tup
     notebook.cells += checks.values()
     _run(notebook, timeout)
     for name, cell in checks.items():
-        # A cell that fails to define the function says more than the NameError that follows.
-        own = [
-            other for other in notebook.cells if other.cell_type == "code" and f"def {name}" in other.source
-        ]
         errors = _errors([cell])
-        errors = (_errors(own) or errors) if errors and f"name '{name}' is not" in errors[0] else errors
+        if errors and f"name '{name}' is not" in errors[0]:  # the cell that failed to define it says more
+            code = (other for other in notebook.cells if other.cell_type == "code")
+            errors = _errors([other for other in code if f"def {name}" in other.source]) or errors
         note = errors[0] if errors else "" if cell.outputs else "The kernel died or hung before this check."
         yield chapter, name, int(not note), note
 

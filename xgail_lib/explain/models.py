@@ -1,10 +1,9 @@
 """Calling any model safely: in evaluation mode, on its own device, with its answers checked."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -75,7 +74,8 @@ def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
     callable gets those of the float tensor `like`, or else float32 on the CPU.
     """
     owner, thread = getattr(model, "__self__", model), threading.get_ident()
-    tensors: list[Iterable[Tensor]] = [[like] if isinstance(like, Tensor) else []]
+    given = like if isinstance(like, Tensor) else torch.empty(0, device="cpu")
+    tensors = [given, torch.empty(0, device=given.device)]
     with ExitStack() as undo:
 
         def switch_off(module: Module, inputs: Any = None) -> None:
@@ -86,11 +86,10 @@ def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
 
         if isinstance(owner, Module):
             switch_off(owner)
-            tensors = [owner.parameters(), owner.buffers(), *tensors]
+            tensors = [*owner.parameters(), *owner.buffers(), *tensors]
         else:  # a function may wrap modules, which show only when it calls them
             undo.enter_context(register_module_forward_pre_hook(switch_off))
-        fallback = torch.empty(0, device=like.device if isinstance(like, Tensor) else "cpu")
-        example = next((tensor for tensor in chain(*tensors) if tensor.is_floating_point()), fallback)
+        example = next(tensor for tensor in tensors if tensor.is_floating_point())
         yield Probe(model, example.device, example.dtype)
 
 

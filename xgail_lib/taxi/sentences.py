@@ -90,7 +90,8 @@ def describe(
             return given_a_move(net(observations.to(net.device))).to(observations.device)
 
         chances = heading(seen[None])[0]
-        way = int(chances.argmax() if direction is None else direction)
+        likeliest = int(chances.argmax())
+        way = likeliest if direction is None else int(direction)
         rise = explain.spatial_rise(
             heading,
             seen,
@@ -113,7 +114,6 @@ def describe(
             overlap=lambda one, other: one.channel == other.channel,
         )
     chance, usually = float(chances[way]), float(_usual_chances(policy, observe, state)[way])
-    likeliest = int(chances.argmax())
     verb = "heads" if way == likeliest else f"prefers {ACTIONS[likeliest]} but may head"
     opening = (
         f"At {observe.city.clock(state)} the learned policy, when it moves, {verb} {ACTIONS[way]} "

@@ -160,9 +160,9 @@ def prepare_into(
             sources, settings or Settings(), options or ReadOptions(), scheduler=scheduler, progress=progress
         )
         folder = workspace.folder
-        if (folder / CITY_FILE).exists() and any(folder.glob("strategy-*.safetensors")):
-            is_new = load_city(folder).fingerprint() != prepared.city.fingerprint()
-            prepared = replace(prepared, notes=prepared.notes + [_OUTDATED] * is_new)
+        is_trained = (folder / CITY_FILE).exists() and any(folder.glob("strategy-*.safetensors"))
+        if is_trained and load_city(folder).fingerprint() != prepared.city.fingerprint():
+            prepared = replace(prepared, notes=[*prepared.notes, _OUTDATED])
         workspace.publish(CITY_FILE, INPUTS_FILE)
     return prepared
 

@@ -19,12 +19,17 @@ def claims(figures: Mapping[str, float]) -> list[Claim]:
     ]
 
 
+def _weakest(figures: Mapping[str, float], names: list[str]) -> tuple[float, float]:
+    """The lowest low end and the lowest high end: a claim about several figures needs them all."""
+    return min(figures[f"{name}.low"] for name in names), min(figures[f"{name}.high"] for name in names)
+
+
 def _about_the_rules(figures: Mapping[str, float]) -> list[Claim]:
     def sign(statement: str, *kinds: str) -> Claim:
         """The verdict is on the distance agent, which is the one that the book explains."""
         ours = ", ".join(quote(figures, f"pacman.signs.{kind}", ".0%") for kind in kinds)
         other = ", ".join(f"{figures[f'pacman.signs_channels.{kind}']:.0%}" for kind in kinds)
-        low, high = (min(figures[f"pacman.signs.{kind}.{end}"] for kind in kinds) for end in ("low", "high"))
+        low, high = _weakest(figures, [f"pacman.signs.{kind}" for kind in kinds])
         holds = None if low < NEARLY_ALWAYS <= high else low >= NEARLY_ALWAYS
         return Claim(statement, "section 3.2", "expected", f"{ours}; our second agent: {other}", holds, 8)
 
@@ -65,8 +70,7 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
 
     def wins(statement: str, theirs: str, *contests: tuple[int, int]) -> Claim:
         ours = "; ".join(f"{bleu[first]:.3f} against {bleu[second]:.3f}" for first, second in contests)
-        gaps = [f"verbal.gap.{first}_{second}" for first, second in contests]
-        low, high = (min(figures[f"{gap}.{end}"] for gap in gaps) for end in ("low", "high"))
+        low, high = _weakest(figures, [f"verbal.gap.{first}_{second}" for first, second in contests])
         holds = True if low > LEAST_BLEU_GAP else False if high < -LEAST_BLEU_GAP else None
         return Claim(statement, "Table 2", theirs, ours, holds, 10)
 
