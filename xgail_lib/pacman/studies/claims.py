@@ -96,8 +96,8 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             *((3, 2), (5, 4), (7, 6)),
         ),
         wins(
-            f"Attention helps, on the same three inputs (taken as: by {LEAST_BLEU_GAP} or more, since each "
-            "model was trained once)",
+            "Attention helps, on the same three inputs (each model was trained once, so a gap under "
+            f"{LEAST_BLEU_GAP} either way settles nothing)",
             "0.501 against 0.166",
             (7, 1),
         ),
