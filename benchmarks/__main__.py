@@ -11,8 +11,8 @@ import typer
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
 
 from benchmarks.timing import Disagreement
+from xgail_lib.course.records import Lab, record
 from xgail_lib.errors import InputError
-from xgail_lib.results import Lab, record
 
 JOBS = {
     "prepare": "preparing",

@@ -18,7 +18,7 @@ TORCHRAY = "torchray==1.0.0.2"  # its `rise` needs none of the vision packages t
 
 def call_apart(function: str, *arguments: Any) -> tuple[Any, dict[str, float]]:
     """What "module:function" returns, and what its process cost. Arguments and answer pass as JSON."""
-    from xgail_lib.taxi.studies.scale import cost_of  # the child must not be charged for this import
+    from xgail_lib.course.studies.taxi.scale import cost_of  # the child must not be charged for this import
 
     python = peers_python() if function.startswith("benchmarks.peers.") else sys.executable
     cost, printed = cost_of(python, "-m", __name__, function, json.dumps(arguments))

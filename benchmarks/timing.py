@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xgail_lib.results import with_interval
+from xgail_lib.course.records import with_interval
 
 
 class Disagreement(Exception):

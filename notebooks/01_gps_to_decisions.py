@@ -14,11 +14,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from xgail_lib import taxi
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.taxi import learning
 from xgail_lib.exercises import check
-from xgail_lib.taxi import episodes, fixes, grid
-from xgail_lib.taxi.studies import learning
+from xgail_lib.taxi.preparing import episodes, fixes
+from xgail_lib.taxi.world import grid
 from xgail_lib.viz import maps, style
-from xgail_lib.viz.chapter import Chapter
 
 chapter = Chapter(profile, device, budget)
 if chapter.full:

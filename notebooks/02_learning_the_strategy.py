@@ -15,14 +15,14 @@ import numpy as np
 import torch
 
 from xgail_lib import taxi
-from xgail_lib.claims import quote
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.claims import quote
+from xgail_lib.course.studies.taxi import devices, learning
 from xgail_lib.exercises import check
-from xgail_lib.taxi import gail
-from xgail_lib.taxi.baselines import action_frequencies
-from xgail_lib.taxi.evaluation import nll, predict, real_visits
-from xgail_lib.taxi.studies import devices, learning
+from xgail_lib.taxi.learning import gail
+from xgail_lib.taxi.learning.baselines import action_frequencies
+from xgail_lib.taxi.learning.evaluation import nll, predict, real_visits
 from xgail_lib.viz import maps, style
-from xgail_lib.viz.chapter import Chapter
 
 chapter = Chapter(profile, device, budget)
 training = chapter.stored(learning.training)

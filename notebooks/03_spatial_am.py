@@ -15,12 +15,13 @@ import numpy as np
 import torch
 
 from xgail_lib import explain, taxi
-from xgail_lib.claims import quote
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.claims import quote
+from xgail_lib.course.studies.taxi import maximising
 from xgail_lib.exercises import check
 from xgail_lib.explain import maximise
-from xgail_lib.taxi.studies import maximising, runs
+from xgail_lib.taxi.explaining.examples import examples
 from xgail_lib.viz import explorers, maps
-from xgail_lib.viz.chapter import Chapter
 
 chapter = Chapter(profile, device, budget)
 city = taxi.load_city()
@@ -80,7 +81,7 @@ found.observation.round(2)
 # picture stands a figure over 100 test states, each with the direction that the policy finds likeliest.
 
 # %%
-place, state, action = runs.examples(city)[0]
+place, state, action = examples(city)[0]
 ideal = taxi.ideal_traffic(strategy.policy, observe, state, action)  # spatial_am, with lambda = 98
 print(f"{place}, heading {taxi.ACTIONS[action]}: probability {ideal.output:.2f}")
 

@@ -14,12 +14,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from xgail_lib import explain, taxi
-from xgail_lib.claims import quote
+from xgail_lib.course import charts
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.claims import quote
+from xgail_lib.course.studies.taxi import masking
 from xgail_lib.exercises import check
 from xgail_lib.explain import rise
-from xgail_lib.taxi.studies import masking, runs
-from xgail_lib.viz import charts, explorers, maps
-from xgail_lib.viz.chapter import Chapter
+from xgail_lib.taxi.explaining.examples import examples
+from xgail_lib.viz import explorers, maps
 
 chapter = Chapter(profile, device, budget)
 city = taxi.load_city()
@@ -64,7 +66,7 @@ print(explain.gi_star(peak).round(2))
 # chosen as in {doc}`chapter 3 <03_spatial_am>`.
 
 # %%
-place, state, action = runs.examples(city)[0]
+place, state, action = examples(city)[0]
 traffic, valid = observe(state)[1:], observe.valid(state)
 scores = explain.gi_star(traffic, valid=valid)
 clusters = explain.segment(traffic, threshold=(0.8, 0.75, 0.45, 0.5), valid=valid)
@@ -217,7 +219,7 @@ chapter.table(
 # that is more than six cells from the first.
 
 # %% tags=["hide-input"]
-for place, state, action in runs.examples(city):
+for place, state, action in examples(city):
     settings = {"channels": taxi.TRAFFIC_CHANNELS, "valid": observe.valid(state), **taxi.AS_PUBLISHED}
     ideal, on_ideal = explain.am_then_rise(strategy.policy, observe.mean(state), action, **settings)
     on_real = explain.spatial_rise(strategy.policy, observe(state), **settings)

@@ -15,13 +15,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import torch
 
-from xgail_lib import results, taxi
-from xgail_lib.claims import quote
+from xgail_lib import taxi
+from xgail_lib.course import charts, records
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.claims import quote
+from xgail_lib.course.studies.taxi import findings, masking
 from xgail_lib.exercises import check
-from xgail_lib.taxi import interventions
-from xgail_lib.taxi.studies import findings, masking, runs
-from xgail_lib.viz import charts, maps, style
-from xgail_lib.viz.chapter import Chapter
+from xgail_lib.taxi.explaining import interventions
+from xgail_lib.taxi.explaining.examples import examples
+from xgail_lib.viz import maps, style
 
 chapter = Chapter(profile, device, budget)
 city = taxi.load_city()
@@ -72,7 +74,7 @@ chapter.show(
 # pull of 1 would turn a one-in-eight chance of 12.5% into 13.5%.
 
 # %% tags=["hide-input"]
-place, state, _ = runs.examples(city)[0]
+place, state, _ = examples(city)[0]
 swings = interventions.usual_swings(observe)
 nudges = interventions.sectors()[[7, 0, 1, 2]] * swings[0]
 figure, (panels,) = maps.channel_grid([""], titles=[taxi.ACTIONS[d] for d in (7, 0, 1, 2)], extra=-0.15)
@@ -176,7 +178,7 @@ chapter.table(
         for name, way in EXPECTED.items()
     ],
 )
-chapter.quote(results.recorded(masking.stories).figures)
+chapter.quote(records.recorded(masking.stories).figures)
 
 # %% [markdown]
 # - **Toward pickups: holds**, on average and in most of the 1,000 test states.

@@ -14,11 +14,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from xgail_lib import explain, taxi
-from xgail_lib.claims import quote
+from xgail_lib.course import charts
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.claims import quote
+from xgail_lib.course.studies.taxi import faithfulness, planted, runs
 from xgail_lib.exercises import check
-from xgail_lib.taxi.studies import faithfulness, planted, runs
-from xgail_lib.viz import charts, maps, style
-from xgail_lib.viz.chapter import Chapter
+from xgail_lib.taxi.explaining.examples import examples
+from xgail_lib.viz import maps, style
 
 chapter = Chapter(profile, device, budget)
 city = taxi.load_city()
@@ -219,7 +221,7 @@ chapter.show(
 # advantage.
 
 # %%
-place, state, action = runs.examples(city)[0]
+place, state, action = examples(city)[0]
 ranking = taxi.important_traffic(policy, observe, state).signed[action]
 where = {"channels": taxi.TRAFFIC_CHANNELS, "valid": observe.valid(state), "baseline": "mean"}
 curves = explain.deletion_insertion(policy, observe(state), ranking, action, **where)

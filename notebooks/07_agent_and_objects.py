@@ -20,17 +20,18 @@ import numpy as np
 import torch
 
 from xgail_lib import pacman
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.pacman import agents, frames, pixels
 from xgail_lib.exercises import check
 from xgail_lib.pacman import dqn, observations
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.scene import MOVES, States, without
-from xgail_lib.pacman.studies import agents, frames, pixels
 from xgail_lib.viz import style
-from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.pacman import box_patch, draw_game, stills
 
 chapter = Chapter(profile, device, budget)
 
-episode = agents.shipped_episodes("test")[0].until(700)
+episode = shipped_episodes("test")[0].until(700)
 (step,) = frames.busiest(episode.rams(), 1)
 (still,) = stills(episode, [step])
 screen = [game.screen for game in episode.until(step + 1).replay()][-1]
@@ -288,7 +289,7 @@ print(
 _ = chapter.stored(agents.replays)
 
 # %%
-recorded = agents.shipped_episodes("test")[0].until(1000)
+recorded = shipped_episodes("test")[0].until(1000)
 first, second = recorded.rams(), recorded.rams()  # each call plays the game afresh
 np.array_equal(first, second)
 

@@ -15,18 +15,19 @@ import numpy as np
 import torch
 
 from xgail_lib import pacman
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.pacman import frames
+from xgail_lib.course.studies.pacman.saliency import signs, value_or_choice
 from xgail_lib.exercises import check
 from xgail_lib.pacman.language import NAMED_KINDS
 from xgail_lib.pacman.pixels import SPRITE_COLOURS
-from xgail_lib.pacman.studies import agents, frames
-from xgail_lib.pacman.studies.saliency import signs, value_or_choice
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.viz import style
-from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.pacman import SALIENCY_COLOURS, draw_game, draw_saliency, draw_shares, saliency_key, stills
 
 chapter = Chapter(profile, device, budget)
 
-agent, episode = pacman.load_agent(), agents.shipped_episodes("test")[0].until(2400)
+agent, episode = pacman.load_agent(), shipped_episodes("test")[0].until(2400)
 moments = stills(episode, frames.busiest(episode.rams(), 3))
 figure, grid = plt.subplots(2, 3, figsize=(8, 5.2))
 for (above, below), still in zip(grid.T, moments, strict=True):

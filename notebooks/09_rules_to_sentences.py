@@ -15,17 +15,18 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from xgail_lib import pacman
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.pacman import frames, sentences
 from xgail_lib.exercises import check
 from xgail_lib.pacman import Move, rules, verified
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.scene import Box, GameObject, Scene
-from xgail_lib.pacman.studies import agents, frames, sentences
 from xgail_lib.viz import style
-from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.pacman import draw_game, draw_saliency, draw_shares, stills, write_under
 
 chapter = Chapter(profile, device, budget)
 
-agent, episode = pacman.load_agent(), agents.shipped_episodes("test")[1].until(3600)
+agent, episode = pacman.load_agent(), shipped_episodes("test")[1].until(3600)
 moments = stills(episode, frames.busiest(episode.rams(), 3))
 figure, grid = plt.subplots(2, 3, figsize=(8, 7.2))
 for (above, below), still in zip(grid.T, moments, strict=True):

@@ -18,20 +18,21 @@ import numpy as np
 import torch
 
 from xgail_lib import pacman
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.pacman import frames, judging, learning, stress
+from xgail_lib.course.studies.pacman.learning import FULL_MODEL, RULES, STATE_ONLY
 from xgail_lib.exercises import check
 from xgail_lib.pacman import learned
 from xgail_lib.pacman.learned import TABLE_1, PaperExplainer, encoders
 from xgail_lib.pacman.learned.paper_model import VOCABULARY
 from xgail_lib.pacman.learned.scoring import bleu
-from xgail_lib.pacman.studies import agents, frames, judging, learning, stress
-from xgail_lib.pacman.studies.learning import FULL_MODEL, RULES, STATE_ONLY
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.viz import style
-from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.pacman import SALIENCY_COLOURS, draw_game, stills, write_under
 
 chapter = Chapter(profile, device, budget)
 
-agent, episode = pacman.load_agent(), agents.shipped_episodes("test")[0].until(1500)
+agent, episode = pacman.load_agent(), shipped_episodes("test")[0].until(1500)
 candidates = learned.pairs_at(agent, episode, frames.busiest(episode.rams()[:-1], 4))
 pair = candidates[np.argsort(~candidates.explanations.astype(bool), kind="stable")[:1]]
 inputs = pair.inputs()

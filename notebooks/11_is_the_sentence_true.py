@@ -15,21 +15,23 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from xgail_lib import pacman
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.explorers import game_views
+from xgail_lib.course.studies.pacman import frames, judging, learning, stress
+from xgail_lib.course.studies.pacman.learning import CENTRED, COMMONEST, NEIGHBOUR
 from xgail_lib.exercises import check
 from xgail_lib.pacman import learned, survey
 from xgail_lib.pacman.language import NAMED_KINDS
 from xgail_lib.pacman.learned import TABLE_1, centred_model
 from xgail_lib.pacman.learned.scoring import bleu, judge
-from xgail_lib.pacman.studies import agents, frames, judging, learning, stress
-from xgail_lib.pacman.studies.learning import CENTRED, COMMONEST, NEIGHBOUR
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.viz import explorers, style
-from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.pacman import draw_game, draw_saliency, draw_shares, stills, write_under
 
 chapter = Chapter(profile, device, budget)
 trained = chapter.stored(learning.centred_model)
 
-agent, episode = pacman.load_agent(), agents.shipped_episodes("test")[0].until(1500)
+agent, episode = pacman.load_agent(), shipped_episodes("test")[0].until(1500)
 steps = frames.busiest(episode.rams()[:-1], 3)
 pairs, moments = learned.pairs_at(agent, episode, steps), stills(episode, steps)
 theirs, ours = (learned.speak(learned.load_explainer(name), pairs) for name in ("paper", "centred"))
@@ -197,6 +199,7 @@ chapter.table(
 # other moves, so it may send her toward something red.
 
 # %% tags=["hide-input"]
+chapter.stored(game_views)
 explorers.game()
 
 # %% [markdown]

@@ -15,13 +15,14 @@ import numpy as np
 import torch
 
 from xgail_lib import taxi
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.explorers import city_views
+from xgail_lib.course.studies.taxi import words
 from xgail_lib.exercises import check
 from xgail_lib.explain.sentences import confirm
-from xgail_lib.taxi import sentences
-from xgail_lib.taxi.interventions import sectors
-from xgail_lib.taxi.studies import words
+from xgail_lib.taxi.explaining import sentences
+from xgail_lib.taxi.explaining.interventions import sectors
 from xgail_lib.viz import explorers, maps, style
-from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.report_figures import draw_reasons
 
 chapter = Chapter(profile, device, budget)
@@ -61,6 +62,7 @@ chapter.show(
 # the region that you would have picked? In JupyterLab you can click any street, at any time.
 
 # %% tags=["hide-input"]
+chapter.stored(city_views)
 explorers.city()
 
 # %% [markdown]

@@ -23,12 +23,12 @@ from scipy.ndimage import gaussian_filter
 from torch import nn
 
 from xgail_lib import explain, pipeline, taxi
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.studies.taxi import scale
 from xgail_lib.errors import InputError
 from xgail_lib.exercises import check
-from xgail_lib.taxi import assessment
-from xgail_lib.taxi.studies import scale
+from xgail_lib.taxi.explaining import assessment
 from xgail_lib.viz import report_figures, style
-from xgail_lib.viz.chapter import Chapter
 
 chapter = Chapter(profile, device, budget)
 scratch = tempfile.TemporaryDirectory()

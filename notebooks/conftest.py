@@ -3,7 +3,8 @@
 from nbval.plugin import IPyNbCell
 
 from book.tools.tolerance import same_figure, same_text
-from xgail_lib.viz.outputs import EXPLORER, FIGURES
+from xgail_lib.course.outputs import FIGURES
+from xgail_lib.viz import EXPLORER
 
 
 def forgive(fresh, stored):

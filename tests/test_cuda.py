@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from xgail_lib import taxi
-from xgail_lib.taxi import training
-from xgail_lib.taxi.baselines import action_frequencies
-from xgail_lib.taxi.evaluation import nll
-from xgail_lib.taxi.studies.devices import jobs
+from xgail_lib.course.studies.taxi.devices import jobs
+from xgail_lib.taxi.learning import training
+from xgail_lib.taxi.learning.baselines import action_frequencies
+from xgail_lib.taxi.learning.evaluation import nll
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

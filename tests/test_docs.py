@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from xgail_lib.results import all_figures
+from xgail_lib.course.records import all_figures
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")

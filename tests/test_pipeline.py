@@ -12,7 +12,7 @@ import pytest
 
 from xgail_lib import pipeline, taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.grid import STEPS
+from xgail_lib.taxi.world.grid import STEPS
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,8 @@ import os
 import numpy as np
 import pytest
 
-from xgail_lib import storage
 from xgail_lib.errors import InputError
+from xgail_lib.support import storage
 
 ARRAYS = {"a/counts": np.arange(600).reshape(2, -1), "flags": np.array([True, False])}
 

@@ -60,9 +60,9 @@ def _traces(
     scheduler: Annotated[str | None, _text("ADDRESS", "Count on the Dask cluster at this address.")] = None,
 ) -> dict[str, Any]:
     """The options that `prepare` and `run` share, as keywords for the library."""
-    from xgail_lib.taxi.places import read_places
-    from xgail_lib.taxi.prepare import Settings
+    from xgail_lib.taxi.preparing.prepare import Settings
     from xgail_lib.taxi.reading import ReadOptions, parse_columns
+    from xgail_lib.taxi.world.places import read_places
 
     named = parse_columns(columns) if columns else None
     options = ReadOptions(named, vacant, timezone, date, occupied, day_first, time_format, encoding)
@@ -104,7 +104,7 @@ def run(traces: dict[str, Any], device: Device = "auto", steps: Steps = None, se
 @_takes_traces
 def prepare(traces: dict[str, Any], as_json: AsJson = False) -> None:
     """Turn GPS traces into a city's statistics."""
-    from xgail_lib.taxi.workspace import prepare_into
+    from xgail_lib.taxi.preparing.workspace import prepare_into
 
     prepared = prepare_into(**traces, progress=sys.stderr.isatty())
     print(json.dumps(prepared.city.summary) if as_json else prepared.account())
@@ -121,11 +121,11 @@ def train(
     """Learn the drivers' strategy. Run it again to resume after a kill."""
     from dataclasses import replace
 
-    from xgail_lib.taxi.assessment import measure_fit, recipe_for
-    from xgail_lib.taxi.city import load_city
-    from xgail_lib.taxi.observations import Observer
-    from xgail_lib.taxi.strategy import PRESETS
-    from xgail_lib.taxi.training import train_into
+    from xgail_lib.taxi.explaining.assessment import measure_fit, recipe_for
+    from xgail_lib.taxi.learning.observations import Observer
+    from xgail_lib.taxi.learning.strategy import PRESETS
+    from xgail_lib.taxi.learning.training import train_into
+    from xgail_lib.taxi.world.city import load_city
 
     if preset not in PRESETS:
         raise InputError(f"--preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
@@ -157,8 +157,8 @@ def explain(
     direction: Annotated[str | None, _text("NAME", "Such as north-east; by default the likeliest.")] = None,
 ) -> None:
     """Say what the learned policy does at a place and time, and what it responds to."""
-    from xgail_lib.taxi.city import load_city
-    from xgail_lib.taxi.grid import ACTIONS, DIRECTIONS
+    from xgail_lib.taxi.world.city import load_city
+    from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS
 
     city = load_city(folder)
     lat, lon = _numbers(at, "--at", "LAT,LON")
@@ -167,10 +167,10 @@ def explain(
         raise InputError(f"--direction must be one of {', '.join(ACTIONS[:DIRECTIONS])}, not {direction!r}.")
 
     gc.disable()  # importing torch is most of this command, and the collector would slow it by a fifth
-    from xgail_lib.taxi.assessment import cautions
-    from xgail_lib.taxi.observations import Observer
-    from xgail_lib.taxi.sentences import describe
-    from xgail_lib.taxi.strategy import load_strategy
+    from xgail_lib.taxi.explaining.assessment import cautions
+    from xgail_lib.taxi.explaining.sentences import describe
+    from xgail_lib.taxi.learning.observations import Observer
+    from xgail_lib.taxi.learning.strategy import load_strategy
 
     policy, observe = load_strategy(folder, city=city).policy, Observer(city)
     sentence = describe(policy, observe, state, ACTIONS.index(direction) if direction else None)
@@ -188,7 +188,7 @@ def results(
     as_json: AsJson = False,
 ) -> None:
     """Print the figures that the book records."""
-    from xgail_lib.results import all_figures
+    from xgail_lib.course.records import all_figures
 
     figures = {name: value for name, value in all_figures().items() if name.startswith(prefix)}
     if not figures:

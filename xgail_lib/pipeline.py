@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from xgail_lib import storage
-from xgail_lib.devices import resolve_device
 from xgail_lib.errors import InputError
-from xgail_lib.taxi import assessment
-from xgail_lib.taxi.city import CITY_FILE, City, load_city
-from xgail_lib.taxi.observations import Observer
-from xgail_lib.taxi.prepare import Settings
+from xgail_lib.support import storage
+from xgail_lib.support.devices import resolve_device
+from xgail_lib.taxi.explaining import assessment
+from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.learning.strategy import KIND, Recipe, Strategy, load_strategy, strategy_path
+from xgail_lib.taxi.learning.training import train
+from xgail_lib.taxi.preparing.prepare import Settings
+from xgail_lib.taxi.preparing.workspace import INPUTS_FILE, Workspace, open_workspace, reading_notes
 from xgail_lib.taxi.reading import ReadOptions
-from xgail_lib.taxi.strategy import KIND, Recipe, Strategy, load_strategy, strategy_path
-from xgail_lib.taxi.training import train
-from xgail_lib.taxi.workspace import INPUTS_FILE, Workspace, open_workspace, reading_notes
+from xgail_lib.taxi.world.city import CITY_FILE, City, load_city
 from xgail_lib.viz.report import REPORT_FILE, check_replaceable, render_report
 
 _FIRST, _SECOND = "default", "second-opinion"

@@ -17,8 +17,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import Tensor
 
 from xgail_lib import taxi
-from xgail_lib.taxi.evaluation import nll, predict
-from xgail_lib.taxi.nets import DefaultNet
+from xgail_lib.taxi.learning.evaluation import nll, predict
+from xgail_lib.taxi.learning.nets import DefaultNet
 
 ENVIRONMENTS, ROUND_STEPS, HORIZON, EXPERT_BATCH = 32, 2048, 64, 1024
 ROUNDS_BETWEEN_SCORES = 4

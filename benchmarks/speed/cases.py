@@ -14,8 +14,9 @@ import torch
 from torch import nn
 
 from xgail_lib import explain, taxi
-from xgail_lib.taxi import assessment
-from xgail_lib.taxi.evaluation import predict, roll_out
+from xgail_lib.pacman.replays import shipped_episodes
+from xgail_lib.taxi.explaining import assessment
+from xgail_lib.taxi.learning.evaluation import predict, roll_out
 
 Call = Callable[[], Any]
 Case = Callable[[int], Call]
@@ -39,7 +40,7 @@ def net(side: int) -> nn.Module:
 
 def fleet_file(taxis: int) -> Path:
     """Ten hours of a fix a minute, over an area the size of Shenzhen."""
-    from xgail_lib.taxi.studies.scale import write_fleet
+    from xgail_lib.course.studies.taxi.scale import write_fleet
 
     return write_fleet(Path(SCRATCH.name) / f"{taxis}.csv", taxis, 600 * taxis, every=60)
 
@@ -79,9 +80,9 @@ def on_a_grid(function: Callable[[taxi.City], Any]) -> dict[str, tuple[Case, int
 def on_frames(function: Callable[..., Any], sizes: dict[str, int] = ONE) -> dict[str, tuple[Case, int]]:
     def case(count: int) -> Call:
         from xgail_lib import pacman
-        from xgail_lib.pacman.studies import agents, frames
+        from xgail_lib.course.studies.pacman import frames
 
-        played = agents.shipped_episodes("validation")[0].until(600).rams()
+        played = shipped_episodes("validation")[0].until(600).rams()
         rams = np.resize(played[frames.spread(played, 50, junctions=True)[::-1]], (count, 128))
         return partial(function, pacman, pacman.load_agent(), rams)
 

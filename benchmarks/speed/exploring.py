@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from xgail_lib.results import Lab, Result
+from xgail_lib.course.records import Lab, Result, recorded_as
 from xgail_lib.viz import explorers as shown
 
 # For each explorer, a control and values for it that no static page holds.
@@ -16,6 +16,7 @@ MOVES = {
 }
 
 
+@recorded_as("speed_explorers")
 def explorers(lab: Lab) -> Result:
     """Median milliseconds from moving a control to the first new view, and to the finished one."""
     figures = {}

@@ -8,9 +8,10 @@ from libpysal.weights import fill_diagonal, lat2W
 
 from benchmarks.timing import agree, medians, race, ratio
 from xgail_lib import explain, taxi
-from xgail_lib.results import Lab, Result
+from xgail_lib.course.records import Lab, Result, recorded_as
 
 
+@recorded_as("speed_gi_star")
 def gi_star(lab: Lab) -> Result:
     city = taxi.load_city()
     maps = taxi.Observer(city)(city.sample_states(lab.scaled(1000))).numpy()[:, 1:]

@@ -7,15 +7,16 @@ import numpy as np
 from benchmarks.apart import call_apart
 from benchmarks.timing import agree, timed
 from xgail_lib import taxi
-from xgail_lib.results import Lab, Result, with_interval
-from xgail_lib.taxi.baselines import action_frequencies, cell_table
-from xgail_lib.taxi.evaluation import nll, predict
+from xgail_lib.course.records import Lab, Result, recorded_as, with_interval
+from xgail_lib.taxi.learning.baselines import action_frequencies, cell_table
+from xgail_lib.taxi.learning.evaluation import nll, predict
 
 SEEDS = [0, 1, 2]
 SCHEDULES = (500, 750, 1000, 1500, 2000, 4000, 8000)  # steps
 PEER_SECONDS = 30 * 60
 
 
+@recorded_as("speed_gail")
 def gail(lab: Lab) -> Result:
     """Ours is the shortest schedule that gets there with every seed, with its set-up and scoring counted.
 

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from benchmarks.apart import call_apart
 from benchmarks.timing import agree, medians, race, ratio, timed
 from xgail_lib import explain, taxi
+from xgail_lib.course.records import Lab, Result, recorded_as
 from xgail_lib.explain.models import Model
-from xgail_lib.results import Lab, Result
-from xgail_lib.taxi.nets import paper_net
+from xgail_lib.taxi.learning.nets import paper_net
 
 MASKS, COVER, ALPHA = 3000, 0.3, 0.3
 BATCHES = (125, 250, 500, 1000)
@@ -57,6 +57,7 @@ def forward_passes(model: Model, observation: Tensor, masks: int) -> Callable[[]
     )
 
 
+@recorded_as("speed_rise")
 def rise(lab: Lab) -> Result:
     masks = lab.scaled(MASKS, least=500)
     figures, _ = call_apart(
@@ -100,6 +101,7 @@ def race_rise(torchray: Callable[..., Tensor], masks: int, rounds: int) -> dict[
 
 
 @torch.no_grad()
+@recorded_as("speed_rise_equal_error")
 def rise_equal_error(lab: Lab) -> Result:
     """Our estimator at 3,000 masks, and eq. 11 with as many as it needs for that error, as published.
 

@@ -9,10 +9,10 @@ import torch
 
 from benchmarks.timing import agree, ratio, timed
 from xgail_lib import explain, taxi
+from xgail_lib.course.records import Lab, Result, recorded_as
 from xgail_lib.explain.maximise import realness
 from xgail_lib.explain.models import Model
-from xgail_lib.results import Lab, Result
-from xgail_lib.taxi.grid import DIRECTIONS
+from xgail_lib.taxi.world.grid import DIRECTIONS
 
 WEIGHT = 98.0
 SHARE = 0.99
@@ -57,6 +57,7 @@ def plain_adam(policy: Model, problems: Problems, steps: int, rate: float, batch
     return np.maximum.accumulate(torch.cat(histories).numpy(), 1)
 
 
+@recorded_as("speed_am")
 def am(lab: Lab) -> Result:
     """The goal is 99% of the gain that the plain loop makes in 200 steps at its best rate.
 

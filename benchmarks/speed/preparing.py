@@ -12,15 +12,16 @@ import numpy as np
 
 from benchmarks.apart import call_apart
 from benchmarks.timing import agree, ratio, timed
-from xgail_lib.results import Lab, Result, recorded
-from xgail_lib.taxi import san_francisco
-from xgail_lib.taxi.city import City, load_city
+from xgail_lib.course.records import Lab, Result, recorded, recorded_as
+from xgail_lib.course.studies.taxi import san_francisco
+from xgail_lib.course.studies.taxi.scale import machine
 from xgail_lib.taxi.reading import sql
-from xgail_lib.taxi.studies.scale import machine
+from xgail_lib.taxi.world.city import City, load_city
 
 PEER = "benchmarks.peers.transbigdata_counts:count"
 
 
+@recorded_as("speed_prepare")
 def prepare(lab: Lab) -> Result:
     """`peer` does no more than clean bounds and flags. `careful_peer` also drops spikes, as we do."""
     if (source := san_francisco.archive()) is None:

@@ -11,17 +11,19 @@ from torch import Tensor
 
 from benchmarks.timing import agree, medians, race, ratio
 from xgail_lib import pacman
+from xgail_lib.course.records import Lab, Result, recorded_as
+from xgail_lib.course.studies.pacman import frames
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.scene import PACMAN, without
-from xgail_lib.pacman.studies import agents, frames
-from xgail_lib.results import Lab, Result
 
 
+@recorded_as("speed_object_saliency")
 def object_saliency(lab: Lab) -> Result:
     """Captum ablates a vector that says which objects are present, so both sides ask the same questions.
 
     `forward` is the agent's Q from edited RAM, and `net` its layers alone, on views drawn beforehand.
     """
-    agent, played = pacman.load_agent("channels"), agents.shipped_episodes("validation")[0].rams()
+    agent, played = pacman.load_agent("channels"), shipped_episodes("validation")[0].rams()
     cases = [
         (ram, [item for item in pacman.read_scene(ram).objects if item.kind != PACMAN])
         for ram in played[frames.spread(played, lab.scaled(20))]

@@ -9,14 +9,15 @@ import numpy as np
 from benchmarks.apart import call_apart
 from benchmarks.speed.cases import CASES, FLEETS, fleet_file
 from benchmarks.timing import timed
-from xgail_lib.results import Lab, Result
-from xgail_lib.taxi.studies.scale import XGAIL, cost_of, machine
+from xgail_lib.course.records import Lab, Result, recorded_as
+from xgail_lib.course.studies.taxi.scale import XGAIL, cost_of, machine
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 SIZES_THAT_SHRINK = ("many", "taxis_5000")
 BRIEF_SECONDS = 1  # a call as short as this is repeated, to time it warm
 
 
+@recorded_as("speed_functions")
 def functions(lab: Lab) -> Result:
     figures: dict[str, float] = {}
     for name in CASES:
@@ -37,6 +38,7 @@ def time_case(name: str, budget: float) -> dict[str, float]:
     return seconds
 
 
+@recorded_as("speed_commands")
 def commands(lab: Lab) -> Result:
     """From the start of Python to its exit."""
     quick = {
@@ -61,6 +63,7 @@ def commands(lab: Lab) -> Result:
     return Result({f"speed.command.{name}": value for name, value in figures.items()}, hardware=machine())
 
 
+@recorded_as("speed_chapters")
 def chapters(lab: Lab) -> Result:
     """Each chapter's script in the quick profile. Papermill and its kernel add a second or two."""
     figures: dict[str, float] = {}

@@ -12,9 +12,9 @@ import typer
 import yaml
 from nbformat import NotebookNode
 
+from xgail_lib.course.outputs import FIGURES
 from xgail_lib.errors import InputError
-from xgail_lib.storage import write_atomically
-from xgail_lib.viz.outputs import FIGURES
+from xgail_lib.support.storage import write_atomically
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = ROOT / "notebooks"

@@ -10,8 +10,8 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 from book.tools.chapters import prose, quoted, tagged, title
+from xgail_lib.course.outputs import FIGURES
 from xgail_lib.errors import InputError
-from xgail_lib.viz.outputs import FIGURES
 
 GLUE = re.compile(r"\{glue:text\}`([^`:]+)(?::([^`]*))?`")
 GATE = re.compile(r"^`{3,}\{solution-(start|end)\}.*?^`{3,}$", re.MULTILINE | re.DOTALL)

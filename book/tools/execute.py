@@ -19,9 +19,9 @@ import typer
 from nbformat import NotebookNode
 
 from book.tools import chapters
+from xgail_lib.course.outputs import WIDGET
 from xgail_lib.errors import InputError
-from xgail_lib.storage import write_atomically
-from xgail_lib.viz.outputs import WIDGET
+from xgail_lib.support.storage import write_atomically
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 SECONDS = Path("_build/seconds.json")  # of each chapter's latest quick run, for the manifest

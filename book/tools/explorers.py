@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from book.tools import chapters
-from xgail_lib.results import Lab, record
+from xgail_lib.course.records import Lab, record
+from xgail_lib.course.studies.explorers import city_views, game_views
 from xgail_lib.viz.explorers import city_explorer, game_explorer
 
 
@@ -17,8 +18,8 @@ def main(
 ) -> None:
     """Rebuild the files in data/explorers that no longer match the weights."""
     for shelf, study in (
-        (city_explorer.SHELF, city_explorer.city_views),
-        (game_explorer.SHELF, game_explorer.game_views),
+        (city_explorer.SHELF, city_views),
+        (game_explorer.SHELF, game_views),
     ):
         if force or not shelf.current():
             print(f"{shelf.path.name}: rebuilt in {record(study, Lab()).seconds:.0f} s", flush=True)

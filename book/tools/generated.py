@@ -13,10 +13,10 @@ from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 
 from book.tools import chapters, editions, manifest, reference
-from xgail_lib import results
-from xgail_lib.claims import quote
+from xgail_lib.course import records
+from xgail_lib.course.claims import quote
+from xgail_lib.course.outputs import RECOMPUTED, markdown_table
 from xgail_lib.errors import InputError
-from xgail_lib.viz.outputs import RECOMPUTED, markdown_table
 
 DEPARTURES = re.compile(r"^## Where we depart from the paper[^\n]*\n(.*?)(?=^## |\Z)", re.M | re.S)
 NEEDS = re.compile(r"^\*\*You need\*\*\s(.*?)\.?\n\n", re.M | re.S)
@@ -24,7 +24,7 @@ STUDY_TIME = re.compile(r"^\*\*It takes\*\*\s+about\s+(\d+)\s+minutes", re.M)
 MARKS = {"holds": "✓", "does not hold": "✗", "inconclusive": "?", "cannot be tested": "–"}
 
 logger = logging.getLogger(__name__)
-all_figures = cache(results.all_figures)  # a page may quote hundreds
+all_figures = cache(records.all_figures)  # a page may quote hundreds
 
 
 class Recorded(SphinxRole):
@@ -49,7 +49,7 @@ class Book:
     def claims(self, paper: str) -> str:
         """One row for each claim of the `taxi` or `pacman` paper."""
         try:
-            claims = import_module(f"xgail_lib.{paper}.studies.claims").claims(all_figures())
+            claims = import_module(f"xgail_lib.course.studies.{paper}.claims").claims(all_figures())
         except KeyError as missing:
             raise InputError(f"A claim needs the figure {missing}, which is not recorded.") from missing
         stems = {int(stem[:2]): stem for stem in self._chapters}

@@ -23,8 +23,8 @@ from nbformat.v4 import new_code_cell
 from book.tools import chapters, editions
 from book.tools.execute import use_this_python
 from xgail_lib.errors import InputError
-from xgail_lib.shipped import data_dir
-from xgail_lib.storage import write_atomically
+from xgail_lib.support.shipped import data_dir
+from xgail_lib.support.storage import write_atomically
 
 COLUMNS = ("submission", "chapter", "exercise", "passed", "note")
 CELLS_OF_GRACE = 5  # a whole notebook may take as long as this many cells

@@ -12,8 +12,8 @@ from typing import Any
 from book.tools import chapters
 from book.tools.execute import latest_seconds
 from xgail_lib.errors import InputError
-from xgail_lib.shipped import data_dir
-from xgail_lib.storage import write_atomically
+from xgail_lib.support.shipped import data_dir
+from xgail_lib.support.storage import write_atomically
 
 MANIFEST = "manifest.json"
 # The study that writes each file beside its own record in data/results.
@@ -33,7 +33,7 @@ WRITTEN_BY = {
 BENCHMARKS = "speed_"  # records that `make bench` writes, and no chapter
 # Counted from the raw traces by these chapters, with no seed and outside any timed study.
 FROM_THE_ARCHIVE = {"taxi/city.npz": 1, "taxi/fifths.npz": 5}
-_COUNTED = {"settings": {"in": "xgail_lib/taxi/san_francisco.py"}} | dict.fromkeys(
+_COUNTED = {"settings": {"in": "xgail_lib/course/studies/taxi/san_francisco.py"}} | dict.fromkeys(
     ("record", "seed", "seconds", "hardware")
 )
 

@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from xgail_lib import cli
-from xgail_lib.viz.outputs import markdown_table
+from xgail_lib.course.outputs import markdown_table
 
 
 def api(name: str) -> str:

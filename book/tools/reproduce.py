@@ -13,17 +13,17 @@ from typing import Annotated
 import typer
 
 from book.tools import chapters, execute, manifest
+from xgail_lib.course.outputs import LEDGER_VARIABLE
+from xgail_lib.course.records import Lab
 from xgail_lib.errors import InputError
-from xgail_lib.results import Lab
-from xgail_lib.shipped import data_dir
-from xgail_lib.viz.outputs import LEDGER_VARIABLE
+from xgail_lib.support.shipped import data_dir
 
 REHEARSAL_BUDGET = 0.002
 
 
 def forecast(scripts: dict[int, Path]) -> str:
     """How long these chapters' studies took when they were recorded, and on what."""
-    from xgail_lib.taxi import san_francisco  # slow to import
+    from xgail_lib.course.studies.taxi import san_francisco  # slow to import
 
     costs = {script.stem: manifest.full_cost(script.stem) for script in scripts.values()}
     total = manifest.duration(sum(seconds for seconds, _ in costs.values()))

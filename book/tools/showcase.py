@@ -15,10 +15,11 @@ from matplotlib.image import imread
 
 from book.tools import chapters
 from xgail_lib import pacman, taxi
-from xgail_lib.pacman.studies import agents, frames
-from xgail_lib.storage import write_atomically
-from xgail_lib.taxi.observations import UNITS, WINDOW
-from xgail_lib.taxi.studies.runs import EXAMPLE_TIME
+from xgail_lib.course.studies.pacman import frames
+from xgail_lib.pacman.replays import shipped_episodes
+from xgail_lib.support.storage import write_atomically
+from xgail_lib.taxi.explaining.examples import EXAMPLE_TIME
+from xgail_lib.taxi.learning.observations import UNITS, WINDOW
 from xgail_lib.viz import maps
 from xgail_lib.viz.pacman import draw_game, stills
 from xgail_lib.viz.style import SKY, to_png, use_style
@@ -70,7 +71,7 @@ def taxi_explained() -> tuple[Figure, str, str]:
 
 def pacman_explained() -> tuple[Figure, str, str]:
     """A junction of a test game at which she has most to say, and a ghost is part of it."""
-    agent, episode = pacman.load_agent(), agents.shipped_episodes("test")[0].until(1200)
+    agent, episode = pacman.load_agent(), shipped_episodes("test")[0].until(1200)
     rams = episode.rams()
     steps = frames.spread(rams, 120, junctions=True).tolist()
     described = {step: said for step in steps if (said := pacman.describe(agent, rams[step]))}

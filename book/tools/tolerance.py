@@ -2,7 +2,7 @@
 
 import re
 
-from xgail_lib.viz.outputs import PICTURE
+from xgail_lib.course.outputs import PICTURE
 
 RELATIVE, ABSOLUTE = 5e-3, 5e-4
 IN_PICTURES = 0.1  # a picture may show one local optimum, and another processor may find the next

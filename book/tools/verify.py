@@ -15,9 +15,9 @@ import jupytext
 
 from book.tools import chapters, manifest
 from book.tools.tolerance import same_figure
+from xgail_lib.course.outputs import LEDGER_VARIABLE, RECOMPUTED
 from xgail_lib.errors import InputError
-from xgail_lib.shipped import data_dir
-from xgail_lib.viz.outputs import LEDGER_VARIABLE, RECOMPUTED
+from xgail_lib.support.shipped import data_dir
 
 NOT_RERUN, AGREES, DIFFERS = "read from a stored run", "recomputed: agrees", "recomputed: DIFFERS"
 

@@ -16,7 +16,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from book.tools import chapters, editions, generated
-from xgail_lib.viz.outputs import EXPLORER
+from xgail_lib.viz import EXPLORER
 
 MATHJAX = "tex-svg-full.js"
 SHOWS_SOURCE = re.compile(r"chapter\.source\([^()]*\)")

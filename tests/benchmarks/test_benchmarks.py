@@ -12,9 +12,9 @@ from benchmarks.apart import call_apart
 from benchmarks.speed import cases, exploring, hotspots, masking, maximising, saliency, sweep
 from benchmarks.timing import Disagreement, race, ratio
 from xgail_lib import explain
+from xgail_lib.course.records import Lab, all_figures
+from xgail_lib.course.studies.taxi.scale import cost_of
 from xgail_lib.errors import InputError
-from xgail_lib.results import Lab, all_figures
-from xgail_lib.taxi.studies.scale import cost_of
 
 PAGE = Path(__file__).parents[2] / "book" / "performance.md"
 TINY = Lab("cpu", 0.002)

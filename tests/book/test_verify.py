@@ -11,8 +11,9 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from book.tools import chapters, manifest, verify
 from book.tools.tolerance import same_text
+from xgail_lib.course.outputs import FIGURES
 from xgail_lib.errors import InputError
-from xgail_lib.viz.outputs import EXPLORER, FIGURES
+from xgail_lib.viz import EXPLORER
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from xgail_lib import pacman
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.scene import IN_PLAY, MOVES, PHASE, Box, GameObject, Scene
-from xgail_lib.pacman.studies.agents import shipped_episodes
 
 
 @pytest.fixture(scope="session")

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from xgail_lib.course.studies.pacman.agents import stock_scores
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import Move, load_agent, read_scene
 from xgail_lib.pacman.agent import untrained_agent
 from xgail_lib.pacman.observations import CHANNELS, HISTOGRAMS, KNOTS, distance_features, object_channels
 from xgail_lib.pacman.scene import States, without
-from xgail_lib.pacman.studies.agents import stock_scores
 
 
 @pytest.fixture

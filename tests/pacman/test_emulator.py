@@ -5,11 +5,12 @@ import gymnasium
 import numpy as np
 import pytest
 
+from xgail_lib.course.records import recorded
+from xgail_lib.course.studies.pacman.agents import replays
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import Episode, Game, play
 from xgail_lib.pacman.emulator import load_episodes, require_ale, save_episodes
-from xgail_lib.pacman.studies.agents import replays, shipped_episodes
-from xgail_lib.results import recorded
+from xgail_lib.pacman.replays import shipped_episodes
 
 
 def test_a_game_is_frame_for_frame_the_stock_environment():

@@ -9,12 +9,12 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from xgail_lib.course.studies.pacman.pixels import compare_with_pixels
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import Game, read_scene
 from xgail_lib.pacman.maze import atlas
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.scene import States, without
-from xgail_lib.pacman.studies.agents import shipped_episodes
-from xgail_lib.pacman.studies.pixels import compare_with_pixels
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
 
+from xgail_lib.course.records import Lab, all_figures
+from xgail_lib.course.studies.pacman.agents import REPLAY_SEEDS, SCORING_SEEDS
+from xgail_lib.course.studies.pacman.claims import claims
+from xgail_lib.course.studies.pacman.frames import mean_over_play, share
+from xgail_lib.course.studies.pacman.learning import CENTRED, FULL_MODEL, load_sentences, nearest_neighbours
+from xgail_lib.course.studies.pacman.sentences import eats, escapes, rule_coverage
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import explain_by_rules, read_scene
 from xgail_lib.pacman.learned import load_explainer, pairs_at, sample_pairs, speak
-from xgail_lib.pacman.studies.agents import REPLAY_SEEDS, SCORING_SEEDS, shipped_episodes
-from xgail_lib.pacman.studies.claims import claims
-from xgail_lib.pacman.studies.frames import mean_over_play, share
-from xgail_lib.pacman.studies.learning import CENTRED, FULL_MODEL, load_sentences, nearest_neighbours
-from xgail_lib.pacman.studies.sentences import eats, escapes, rule_coverage
-from xgail_lib.results import Lab, all_figures
+from xgail_lib.pacman.replays import shipped_episodes
 
 
 def test_no_seed_serves_two_purposes():
@@ -117,6 +118,8 @@ def test_strict_coverage_skips_a_frame_whose_sentence_names_a_lone_dot(agent, ra
         [item.kind for item in getattr(explain_by_rules(agent, ram), "objects", ())] for ram in rams[:99]
     ]
     lone, mixed = kinds.index(["dot"]), next(step for step, named in enumerate(kinds) if len(named) > 1)
-    monkeypatch.setattr("xgail_lib.pacman.studies.sentences.recorded_rams", lambda: rams[[lone, mixed]])
+    monkeypatch.setattr(
+        "xgail_lib.course.studies.pacman.sentences.recorded_rams", lambda: rams[[lone, mixed]]
+    )
     figures = rule_coverage(Lab("cpu")).figures
     assert (figures["pacman.rule_coverage"], figures["pacman.rule_coverage_strict"]) == (1, 0.5)

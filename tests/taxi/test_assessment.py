@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from xgail_lib import taxi
-from xgail_lib.taxi import assessment
-from xgail_lib.taxi.baselines import action_frequencies
-from xgail_lib.taxi.city import ActionCounts
+from xgail_lib.taxi.explaining import assessment
+from xgail_lib.taxi.learning.baselines import action_frequencies
+from xgail_lib.taxi.world.city import ActionCounts
 
 
 def constant(probabilities):

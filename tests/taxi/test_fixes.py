@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xgail_lib.taxi.episodes import decide, pickup_fixes, resample, working
-from xgail_lib.taxi.fixes import Fixes, clean
-from xgail_lib.taxi.grid import ACTIONS, PICKUP, STAY, STEPS, Grid, action_of
+from xgail_lib.taxi.preparing.episodes import decide, pickup_fixes, resample, working
+from xgail_lib.taxi.preparing.fixes import Fixes, clean
+from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, STAY, STEPS, Grid, action_of
 
 GRID = Grid(0.0, 0.0, 0.01, 50, 50)
 

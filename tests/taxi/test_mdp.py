@@ -6,10 +6,10 @@ from gymnasium.utils.env_checker import check_env
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.baselines import action_frequencies, cell_table
-from xgail_lib.taxi.evaluation import roll_out, rollout_errors
-from xgail_lib.taxi.grid import PICKUP, STAY, action_of
-from xgail_lib.taxi.mdp import DAY_SECONDS, SeekingMDP, draw
+from xgail_lib.taxi.learning.baselines import action_frequencies, cell_table
+from xgail_lib.taxi.learning.evaluation import roll_out, rollout_errors
+from xgail_lib.taxi.world.grid import PICKUP, STAY, action_of
+from xgail_lib.taxi.world.mdp import DAY_SECONDS, SeekingMDP, draw
 
 
 @pytest.fixture(scope="module")

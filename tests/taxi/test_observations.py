@@ -4,9 +4,9 @@ import torch
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.grid import STEPS
-from xgail_lib.taxi.interventions import sectors
-from xgail_lib.taxi.observations import REACH, traffic_maps
+from xgail_lib.taxi.explaining.interventions import sectors
+from xgail_lib.taxi.learning.observations import REACH, traffic_maps
+from xgail_lib.taxi.world.grid import STEPS
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from xgail_lib.results import Lab
-from xgail_lib.taxi.studies import scale, words
+from xgail_lib.course.records import Lab
+from xgail_lib.course.studies.taxi import scale, words
 
 pytestmark = pytest.mark.slow
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from xgail_lib import taxi
+from xgail_lib.course.studies.taxi import san_francisco as shipped
 from xgail_lib.errors import InputError
-from xgail_lib.taxi import san_francisco as shipped
-from xgail_lib.taxi.city import TEST, TRAIN, VALIDATION
-from xgail_lib.taxi.grid import PICKUP, SLOTS
-from xgail_lib.taxi.observations import traffic_maps
-from xgail_lib.taxi.places import read_places
-from xgail_lib.taxi.survey import make_calendar
+from xgail_lib.taxi.learning.observations import traffic_maps
+from xgail_lib.taxi.preparing.overview import make_calendar
+from xgail_lib.taxi.world.city import TEST, TRAIN, VALIDATION
+from xgail_lib.taxi.world.grid import PICKUP, SLOTS
+from xgail_lib.taxi.world.places import read_places
 
 BOX = taxi.Settings(bounds=(10.0, 50.0, 10.1, 50.1), cell_size=0.01)
 UTC_CLOCK = taxi.ReadOptions(timezone="UTC")

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from xgail_lib import taxi
+from xgail_lib.course.studies.taxi.words import agrees_with_rule
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.interventions import sectors
-from xgail_lib.taxi.sentences import Region, describe
-from xgail_lib.taxi.studies.words import agrees_with_rule
+from xgail_lib.taxi.explaining.interventions import sectors
+from xgail_lib.taxi.explaining.sentences import Region, describe
 
 PICKUPS, VOLUME, SPEED, WAITING = 1, 2, 3, 4
 NORTH_EAST, SOUTH = 1, 4

@@ -3,8 +3,8 @@ import pytest
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.evaluation import direction_nll
-from xgail_lib.taxi.grid import SLOTS
+from xgail_lib.taxi.learning.evaluation import direction_nll
+from xgail_lib.taxi.world.grid import SLOTS
 
 
 def test_a_seed_fixes_the_files_and_none_is_overwritten(tmp_path):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from xgail_lib import explain, results, taxi
-from xgail_lib.taxi.interventions import sectors
-from xgail_lib.taxi.studies import findings, masking, planted
-from xgail_lib.taxi.studies.claims import claims
+from xgail_lib import explain, taxi
+from xgail_lib.course import records
+from xgail_lib.course.studies.taxi import findings, masking, planted
+from xgail_lib.course.studies.taxi.claims import claims
+from xgail_lib.taxi.explaining.interventions import sectors
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def test_held_out_blocks_share_no_cell_with_training(san_francisco):
     [((1, 2), (1, 2), True), ((-2, -1), (-2, -1), False), ((1, 2), (-2, -1), None), ((1, 2), (-1, 2), None)],
 )
 def test_a_finding_gets_a_verdict_only_where_both_kinds_of_policy_agree(with_context, maps_only, holds):
-    figures = defaultdict(float, results.all_figures())
+    figures = defaultdict(float, records.all_figures())
     for view, (low, high) in (("with_context", with_context), ("maps_only", maps_only)):
         figures |= {f"taxi.pull.{view}.pickups.low": low, f"taxi.pull.{view}.pickups.high": high}
     assert next(claim for claim in claims(figures) if claim.source == "Finding 1").holds is holds

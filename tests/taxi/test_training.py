@@ -7,11 +7,11 @@ import torch
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi import gail, training
-from xgail_lib.taxi.baselines import BASELINES, action_frequencies, cell_table, cell_time_table
-from xgail_lib.taxi.city import ActionCounts
-from xgail_lib.taxi.evaluation import direction_nll, gap_closed, nll, predict
-from xgail_lib.taxi.nets import _Pool
+from xgail_lib.taxi.learning import gail, training
+from xgail_lib.taxi.learning.baselines import BASELINES, action_frequencies, cell_table, cell_time_table
+from xgail_lib.taxi.learning.evaluation import direction_nll, gap_closed, nll, predict
+from xgail_lib.taxi.learning.nets import _Pool
+from xgail_lib.taxi.world.city import ActionCounts
 
 TINY = taxi.Recipe(widths=(4, 4, 4, 16, 16), steps=30, batch=16)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi import prepare, workers, workspace
+from xgail_lib.taxi.preparing import executors, prepare, workspace
 from xgail_lib.taxi.reading import partitions
 
 HEADER = "taxi,time,lat,lon,occupied\n"
@@ -86,8 +86,8 @@ def test_a_full_disk_leaves_the_earlier_city_and_the_rerun_resumes(traces, out, 
     taxi.prepare_into(traces, out, taxi.Settings(step=30))
     earlier, expected = contents(out), taxi.prepare_city(traces).fingerprint()
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 5)
-    monkeypatch.setattr(workers, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(workers, "MAX_THREADS", 1)
+    monkeypatch.setattr(executors, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(executors, "MAX_THREADS", 1)
     calls.clear()
     calls["allowed"] = 2
     with pytest.raises(OSError, match="No space"):
@@ -198,6 +198,6 @@ def test_a_cluster_gives_the_same_city_even_if_a_worker_dies(small_traces, tmp_p
     assert not last_wish.exists()
     assert taxi.load_city(tmp_path / "a").fingerprint() == expected
 
-    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(executors, "PATIENCE_SECONDS", 0.2)
     with pytest.raises(InputError, match="No Dask scheduler answers"):
         taxi.prepare_into(small_traces, tmp_path / "b", scheduler=address)

@@ -10,10 +10,10 @@ import pytest
 from matplotlib.colors import to_rgb
 
 from xgail_lib import pacman, taxi
+from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.records import Lab, recorded
 from xgail_lib.errors import InputError
-from xgail_lib.results import Lab, recorded
 from xgail_lib.viz import explorers
-from xgail_lib.viz.chapter import Chapter
 from xgail_lib.viz.explorers import city_explorer, game_explorer
 from xgail_lib.viz.explorers.stored import Shelf
 from xgail_lib.viz.explorers.widget import Explorer, key, levels

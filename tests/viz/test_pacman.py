@@ -3,7 +3,7 @@ from matplotlib.figure import Figure
 
 from xgail_lib.pacman import Move, Saliency, read_scene
 from xgail_lib.pacman.pixels import SPRITE_COLOURS
-from xgail_lib.pacman.studies.agents import shipped_episodes
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.viz.pacman import draw_saliency, stills
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import parse
-from xgail_lib.pacman.studies.agents import shipped_episodes
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.survey import read_answers
 from xgail_lib.viz.questionnaire import Case, make_cases, write_questionnaire
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from xgail_lib.exercises.expecting import expect
 from xgail_lib.explain.models import Model
-from xgail_lib.taxi.grid import ACTIONS, DIRECTIONS
-from xgail_lib.taxi.observations import SHAPE
+from xgail_lib.taxi.learning.observations import SHAPE
+from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS
 
 __all__ = ["culprit", "region_effect"]
 

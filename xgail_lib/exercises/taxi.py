@@ -10,7 +10,7 @@ from scipy.spatial.distance import jensenshannon
 
 from xgail_lib import explain
 from xgail_lib.exercises.expecting import expect
-from xgail_lib.taxi.grid import action_of
+from xgail_lib.taxi.world.grid import action_of
 
 __all__ = ["compass_action", "east_pull", "game_value", "moran", "pairwise_auroc", "rise_estimate"]
 

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from xgail_lib import storage
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.emulator import ACTIONS, Episode, Game
 from xgail_lib.pacman.observations import CHANNELS, FEATURES, distance_features, object_channels
 from xgail_lib.pacman.saliency import Probe
 from xgail_lib.pacman.scene import MOVES, PACMAN, GameObject, States, checked_ram, without
-from xgail_lib.shipped import data_dir
+from xgail_lib.support import storage
+from xgail_lib.support.shipped import data_dir
 
 OBSERVERS = {"distances": distance_features, "channels": object_channels}
 _KIND = "Ms. Pac-Man agent"

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from xgail_lib import storage
-from xgail_lib.checkpoints import Part, restore_checkpoint, save_checkpoint
-from xgail_lib.devices import resolve_device
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.agent import Agent, untrained_agent
 from xgail_lib.pacman.emulator import Game
 from xgail_lib.pacman.scene import IN_PLAY, MOVES, PHASE
+from xgail_lib.support import storage
+from xgail_lib.support.checkpoints import Part, restore_checkpoint, save_checkpoint
+from xgail_lib.support.devices import resolve_device
 
 
 @dataclass(frozen=True)

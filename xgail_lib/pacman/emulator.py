@@ -7,8 +7,8 @@ from types import ModuleType
 
 import numpy as np
 
-from xgail_lib import storage
 from xgail_lib.errors import InputError
+from xgail_lib.support import storage
 
 FRAMES_PER_STEP, STICKINESS, MOST_FRAMES = 4, 0.25, 108_000  # as in ALE/MsPacman-v5
 ACTIONS = 9

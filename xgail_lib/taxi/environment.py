@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.city import LONGEST_EPISODE, City, load_city
-from xgail_lib.taxi.grid import ACTIONS, PICKUP
-from xgail_lib.taxi.mdp import SeekingMDP
-from xgail_lib.taxi.observations import SHAPE, Observer
+from xgail_lib.taxi.learning.observations import SHAPE, Observer
+from xgail_lib.taxi.world.city import LONGEST_EPISODE, City, load_city
+from xgail_lib.taxi.world.grid import ACTIONS, PICKUP
+from xgail_lib.taxi.world.mdp import SeekingMDP
 
 
 class SeekingEnv(gymnasium.Env):

@@ -1,1 +1,3 @@
-"""Figures, and the helpers that put them on a page."""
+"""Figures, the report, the questionnaire and the explorers."""
+
+EXPLORER = "xgail-explorer"  # the class of an explorer's outermost element

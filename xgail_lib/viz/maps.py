@@ -13,9 +13,9 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
 from xgail_lib.explain.models import as_array
-from xgail_lib.taxi.city import City
-from xgail_lib.taxi.grid import ACTIONS, METRES_PER_DEGREE, STEPS
-from xgail_lib.taxi.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer
+from xgail_lib.taxi.learning.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer
+from xgail_lib.taxi.world.city import City
+from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, STEPS
 from xgail_lib.viz.style import AMOUNT, PAGE_WIDTH, SIGNED
 
 SHORT_ACTIONS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW", "stay", "pick\nup")

@@ -10,12 +10,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import AsinhNorm
 from matplotlib.patches import Rectangle
 
+from xgail_lib.course.charts import draw_estimates
 from xgail_lib.pacman import Episode, Game, GameObject, Move, Saliency, read_scene
 from xgail_lib.pacman.emulator import FRAMES_PER_STEP
 from xgail_lib.pacman.maze import MAZE_HEIGHT, SCREEN_WIDTH
 from xgail_lib.pacman.pixels import BACKGROUND, own_pixels
 from xgail_lib.pacman.scene import PACMAN, SPRITES
-from xgail_lib.viz.charts import draw_estimates
 from xgail_lib.viz.style import SIGNED
 
 SALIENCY_COLOURS = ScalarMappable(AsinhNorm(0.05, vmin=-3, vmax=3), SIGNED)

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import Episode, load_agent, object_saliency, read_scene
 from xgail_lib.pacman.learned import load_explainer, sample_pairs, speak
-from xgail_lib.pacman.studies.agents import shipped_episodes
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.survey import ARMS, TRIALS
-from xgail_lib.storage import write_atomically
+from xgail_lib.support.storage import write_atomically
 from xgail_lib.viz.pacman import draw_game, draw_saliency, stills
 from xgail_lib.viz.style import to_png
 

@@ -11,14 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from xgail_lib.errors import InputError
-from xgail_lib.storage import FORMAT
-from xgail_lib.taxi import assessment
-from xgail_lib.taxi.assessment import Finding, Fit, Spot
-from xgail_lib.taxi.city import SPLITS, WEEKDAYS, City
-from xgail_lib.taxi.grid import ACTIONS, METRES_PER_DEGREE, SLOTS, metres
-from xgail_lib.taxi.observations import Observer
-from xgail_lib.taxi.sentences import LEAST_EFFECT
-from xgail_lib.taxi.strategy import Strategy
+from xgail_lib.support.storage import FORMAT
+from xgail_lib.taxi.explaining import assessment
+from xgail_lib.taxi.explaining.assessment import Finding, Fit, Spot
+from xgail_lib.taxi.explaining.sentences import LEAST_EFFECT
+from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.learning.strategy import Strategy
+from xgail_lib.taxi.world.city import SPLITS, WEEKDAYS, City
+from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, SLOTS, metres
 from xgail_lib.viz import report_figures
 from xgail_lib.viz.style import to_png, use_style
 

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from xgail_lib.taxi.assessment import Finding, Fit, Spot
-from xgail_lib.taxi.city import City
-from xgail_lib.taxi.grid import ACTIONS
-from xgail_lib.taxi.observations import TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer, traffic_maps
-from xgail_lib.taxi.sentences import Sentence
-from xgail_lib.taxi.strategy import Strategy
+from xgail_lib.taxi.explaining.assessment import Finding, Fit, Spot
+from xgail_lib.taxi.explaining.sentences import Sentence
+from xgail_lib.taxi.learning.observations import TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer, traffic_maps
+from xgail_lib.taxi.learning.strategy import Strategy
+from xgail_lib.taxi.world.city import City
+from xgail_lib.taxi.world.grid import ACTIONS
 from xgail_lib.viz import maps
 from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH, YELLOW
 

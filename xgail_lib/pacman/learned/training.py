@@ -11,17 +11,16 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from xgail_lib import storage
-from xgail_lib.checkpoints import Part, restore_checkpoint, save_checkpoint
-from xgail_lib.devices import resolve_device
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.language import mirrored
 from xgail_lib.pacman.learned.centred_model import CentredExplainer, View, centred_view
 from xgail_lib.pacman.learned.pairs import Inputs, Pairs
 from xgail_lib.pacman.learned.paper_model import PaperExplainer
 from xgail_lib.pacman.saliency import MAP_SIZE
-from xgail_lib.results import hardware
-from xgail_lib.shipped import data_dir
+from xgail_lib.support import storage
+from xgail_lib.support.checkpoints import Part, restore_checkpoint, save_checkpoint
+from xgail_lib.support.devices import hardware, resolve_device
+from xgail_lib.support.shipped import data_dir
 
 Explainer = PaperExplainer | CentredExplainer
 DESIGNS: dict[str, type[Explainer]] = {"paper": PaperExplainer, "centred": CentredExplainer}

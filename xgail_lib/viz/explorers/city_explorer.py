@@ -10,9 +10,10 @@ from PIL import Image
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.results import Lab, Result
-from xgail_lib.taxi.city import City
-from xgail_lib.taxi.grid import (
+from xgail_lib.taxi.explaining.sentences import given_a_move
+from xgail_lib.taxi.learning.observations import TRAFFIC, UNITS, Observer
+from xgail_lib.taxi.world.city import City
+from xgail_lib.taxi.world.grid import (
     ACTIONS,
     DIRECTIONS,
     METRES_PER_DEGREE,
@@ -22,8 +23,6 @@ from xgail_lib.taxi.grid import (
     STAY,
     metres,
 )
-from xgail_lib.taxi.observations import TRAFFIC, UNITS, Observer
-from xgail_lib.taxi.sentences import given_a_move
 from xgail_lib.viz.explorers.stored import Shelf
 from xgail_lib.viz.explorers.widget import Explorer, View, Views, amounts, key, signed
 from xgail_lib.viz.maps import SHORT_ACTIONS
@@ -92,7 +91,7 @@ class Cab:
 
 def city() -> Explorer:
     """Click a place in San Francisco, and choose a time and a direction. When live, any cell and time."""
-    cab, views = Cab(), SHELF.views(city_views)
+    cab, views = Cab(), SHELF.views()
 
     def answer(cell: int, minute: int, weekend: int, direction: int) -> Iterator[View]:
         state = cab.state(cell, minute, weekend)
@@ -108,11 +107,6 @@ def city() -> Explorer:
     }
     choice: dict[str, float] = {"cell": cells[0], "minute": MINUTES[0], "weekend": 0, "direction": LIKELIEST}
     return Explorer("city", scenery, choice, views, answer)
-
-
-def city_views(lab: Lab) -> Result:
-    """Compute and store what the city explorer offers on a static page."""
-    return SHELF.rebuild(lab)
 
 
 def place_name(city: City, cell: int) -> str:
@@ -136,9 +130,9 @@ def _offered_cells(city: City, count: int) -> list[int]:
     return cells[:count]
 
 
-def _compute(lab: Lab) -> Views:
+def _compute(share: float) -> Views:
     cab, views, directions = Cab(), {}, list(range(DIRECTIONS))
-    for cell, minute in product(_offered_cells(cab.city, lab.scaled(PLACES)), MINUTES):
+    for cell, minute in product(_offered_cells(cab.city, max(1, round(PLACES * share))), MINUTES):
         state = cab.state(cell, minute)
         for direction, ideal in enumerate(cab.ideal(state, directions)):
             views[key(cell, minute, 0, direction)] = cab.said(state, direction) | ideal

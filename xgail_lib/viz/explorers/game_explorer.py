@@ -8,10 +8,9 @@ from matplotlib.colors import to_hex
 from xgail_lib import pacman
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import learned
+from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.rules import RADIUS
 from xgail_lib.pacman.scene import IN_PLAY, PHASE
-from xgail_lib.pacman.studies.agents import shipped_episodes
-from xgail_lib.results import Lab, Result
 from xgail_lib.viz.explorers.stored import Shelf
 from xgail_lib.viz.explorers.widget import Explorer, View, Views, key, levels
 from xgail_lib.viz.pacman import SALIENCY_COLOURS, stills
@@ -22,7 +21,7 @@ NO_RIVAL = 0
 
 def game() -> Explorer:
     """Play or scrub a game of Ms. Pac-Man. When live, also set the rules' radius and ask "why not?"."""
-    agent, views = pacman.load_agent(), SHELF.views(game_views)
+    agent, views = pacman.load_agent(), SHELF.views()
     recorded = list(views.values())
 
     def answer(step: int, radius: float, rival: int) -> Iterator[View]:
@@ -40,11 +39,6 @@ def game() -> Explorer:
     }
     first = max(junctions or [0], key=lambda step: _interest(recorded[step]))
     return Explorer("game", scenery, {"step": first, "radius": RADIUS, "rival": NO_RIVAL}, views, answer)
-
-
-def game_views(lab: Lab) -> Result:
-    """Compute and store what the game explorer offers on a static page."""
-    return SHELF.rebuild(lab)
 
 
 def _interest(view: View) -> tuple[bool, ...]:
@@ -84,10 +78,10 @@ def _strokes(picture: np.ndarray, under: np.ndarray) -> dict[str, list[int]]:
     return strokes
 
 
-def _compute(lab: Lab) -> Views:
+def _compute(share: float) -> Views:
     agent, episode = pacman.load_agent(), shipped_episodes("test")[0].until(2 * STEPS)
     playing = np.flatnonzero(episode.rams()[:-1, PHASE] == IN_PLAY)
-    steps = playing[playing >= learned.pairs.HISTORY][: lab.scaled(STEPS, least=8)].tolist()
+    steps = playing[playing >= learned.pairs.HISTORY][: max(8, round(STEPS * share))].tolist()
     moments, pairs = stills(episode, steps), learned.pairs_at(agent, episode, steps)
     theirs, ours = (learned.speak(learned.load_explainer(name), pairs) for name in ("paper", "centred"))
     backdrop = np.median([still.picture for still in moments[::4]], axis=0).astype(np.uint8)

@@ -9,8 +9,8 @@ import torch
 from xgail_lib import explain, taxi
 from xgail_lib.errors import InputError
 from xgail_lib.explain.masks import ClusterMasks
-from xgail_lib.taxi.grid import ACTIONS
-from xgail_lib.taxi.studies.runs import EXAMPLE_TIME, examples
+from xgail_lib.taxi.explaining.examples import EXAMPLE_TIME, examples
+from xgail_lib.taxi.world.grid import ACTIONS
 from xgail_lib.viz.explorers.city_explorer import Cab
 from xgail_lib.viz.explorers.widget import Explorer, View, amounts, key, levels, signed
 

@@ -9,10 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from xgail_lib import storage
-from xgail_lib.results import Lab, Result, Study, hardware
-from xgail_lib.shipped import data_dir
-from xgail_lib.viz.chapter import Chapter
+from xgail_lib.support import storage
+from xgail_lib.support.shipped import data_dir
 from xgail_lib.viz.explorers.widget import Views
 
 _KIND = "set of an explorer's views"
@@ -24,18 +22,15 @@ class Shelf:
 
     name: str
     inputs: tuple[str, ...]
-    compute: Callable[[Lab], Views]
+    compute: Callable[[float], Views]  # given the share of them to compute
 
     @property
     def path(self) -> Path:
         return data_dir() / "explorers" / f"{self.name}.npz"
 
-    def rebuild(self, lab: Lab) -> Result:
-        views = self.compute(lab)
+    def store(self, views: Views) -> None:
         text = np.frombuffer(json.dumps(views, separators=(",", ":")).encode(), np.uint8)
         storage.save(self.path, _KIND, {"views": text}, {"inputs": self._digests()})
-        settings = {"inputs": self.inputs}
-        return Result({f"explorer.{self.name}.views": len(views)}, 0, settings, hardware=hardware("cpu"))
 
     def current(self) -> Views | None:
         """The stored views, unless an input has changed since they were computed."""
@@ -44,16 +39,14 @@ class Shelf:
         arrays, header = storage.load(self.path, _KIND)
         return json.loads(arrays["views"].tobytes()) if header["inputs"] == self._digests() else None
 
-    def views(self, study: Study) -> Views:
-        """The views that go with today's inputs. A chapter in the full profile runs `study` to store them."""
-        if Chapter.running:
-            Chapter.running.stored(study)
+    def views(self) -> Views:
+        """The views that go with today's inputs."""
         if views := self.current():
             return views
         print(
             f"{self.path.name} does not match the weights, so its views are computed anew.", file=sys.stderr
         )
-        return self.compute(Lab())
+        return self.compute(1.0)
 
     def _digests(self) -> dict[str, str]:
         return {name: hashlib.sha256((data_dir() / name).read_bytes()).hexdigest() for name in self.inputs}

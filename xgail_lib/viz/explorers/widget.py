@@ -15,7 +15,7 @@ from matplotlib.colors import to_hex
 
 from xgail_lib.errors import InputError
 from xgail_lib.explain.models import as_array
-from xgail_lib.viz.outputs import EXPLORER
+from xgail_lib.viz import EXPLORER
 from xgail_lib.viz.style import AMOUNT, SIGNED
 
 View = dict[str, Any]  # all that the script needs to draw one choice, as plain JSON

@@ -1,0 +1,1 @@
+"""What only the book needs: chapters, the record of measured figures, claims, and the studies behind them."""

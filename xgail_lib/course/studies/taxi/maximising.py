@@ -1,0 +1,127 @@
+"""The paper's tests of SpatialAM (Figs. 4 and 7, Table 1), each over many states."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from xgail_lib import explain
+from xgail_lib.course.records import Lab, Result, recorded_as, with_interval, with_intervals
+from xgail_lib.course.studies.taxi.runs import sample
+from xgail_lib.explain.models import as_array
+from xgail_lib.taxi.explaining.maps import ideal_traffic
+from xgail_lib.taxi.learning.evaluation import predict
+from xgail_lib.taxi.learning.nets import Policy
+from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.world.grid import DIRECTIONS
+
+# A.3's four methods, each started from an empty map as there.
+METHODS: dict[str, dict[str, Any]] = {
+    "plain": {"regulariser": "none", "start": 0.0},
+    "l1": {"regulariser": "l1", "weight": 0.05, "start": 0.0},
+    "l2": {"regulariser": "l2", "weight": 0.05, "start": 0.0},
+    "spatial": {"regulariser": "realness", "weight": 98.0, "start": 0.0},
+}
+# The paper's 1 to 100, and the smaller weights that L1 and L2 need to show anything at all.
+WEIGHTS = (1e-4, 1e-3, 0.01, 0.05, 0.2, 1, 2, 5, 10, 20, 50, 100)
+VOLUME = 2
+PAPER_ASCENT: dict[str, Any] = {"start": 0.0, "rate": 5e-3, "ease_in": 0}
+
+
+@recorded_as("taxi_smoothness")
+def smoothness(lab: Lab) -> Result:
+    """Fig. 4: Moran's I and output of each method's volume map, beside the real one's."""
+    observe, policy, states, actions = sample(lab)
+    valid = observe.valid(states)
+    figures = with_interval(
+        "taxi.am.real.morans_i", explain.morans_i(observe(states)[:, VOLUME], valid=valid)
+    )
+    figures |= with_interval(
+        "taxi.am.real.output", predict(policy, observe, states)[range(len(states)), actions]
+    )
+    for name, options in METHODS.items():
+        ideal = ideal_traffic(policy, observe, states, actions, **options)
+        figures |= with_interval(
+            f"taxi.am.{name}.morans_i", explain.morans_i(ideal.observation[:, VOLUME], valid=valid)
+        )
+        figures |= with_interval(f"taxi.am.{name}.output", ideal.output)
+        figures |= with_interval(f"taxi.am.{name}.realness", ideal.realness)
+    added = (ideal.observation - observe.mean(states).cpu().numpy())[:, VOLUME]
+    figures |= with_interval("taxi.am.spatial.added_morans_i", explain.morans_i(added, valid=valid))
+    return Result(figures, 0, {"states": len(states), **METHODS})
+
+
+@recorded_as("taxi_convergence")
+def convergence(lab: Lab) -> Result:
+    """Fig. 7a: does the paper's ascent only rise, and does ours reach what it reaches in ten times the steps?
+
+    Targets take the eight directions in turn, since it is the unlikely ones that are hard.
+    """
+    observe, policy, states, _ = sample(lab)
+    solve = partial(ideal_traffic, policy, observe, states, np.arange(len(states)) % DIRECTIONS)
+    ours, abrupt = solve().history, solve(ease_in=0).history
+    theirs = solve(**PAPER_ASCENT, steps=lab.scaled(2000, least=10)).history
+    measures = {
+        "objective": ours.max(1),
+        "paper_objective": theirs.max(1),
+        "stalled_without_easing": abrupt.max(1) < ours.max(1) / 2,
+        "largest_dip": (np.maximum.accumulate(theirs, 1) - theirs).max(1) / np.ptp(theirs, axis=1),
+    }
+    return Result(with_intervals("taxi.am", measures), 0, {"states": len(states), **PAPER_ASCENT})
+
+
+@recorded_as("taxi_trade_off")
+def trade_off(lab: Lab) -> Result:
+    """Fig. 7b: output against realness as the weight grows."""
+    observe, policy, states, actions = sample(lab)
+    figures: dict[str, float] = {}
+    curves = {}
+    for name in ("spatial", "l1", "l2"):
+        options = METHODS[name] | {"weight": np.tile(WEIGHTS, len(states))}
+        ideal = ideal_traffic(policy, observe, *np.repeat([states, actions], len(WEIGHTS), 1), **options)
+        output, realness = sweep = np.stack([ideal.output, ideal.realness]).reshape(2, len(states), -1)
+        measures = {"output_at_100": output[:, -1], "realness_at_100": realness[:, -1]}
+        figures |= with_intervals(f"taxi.am.{name}", measures | {"best_realness": realness.max(1)})
+        curves[name] = sweep.mean(1)
+    return Result(figures, 0, {"states": len(states), "weights": WEIGHTS}, curves)
+
+
+@recorded_as("taxi_equal_realness")
+def equal_realness(lab: Lab) -> Result:
+    """Outputs once each method's answer is drawn straight toward the mean until it is as real as SpatialAM's.
+
+    No weight makes L1 or L2 that real, since they pull toward an empty map.
+    """
+    observe, policy, states, actions = sample(lab)
+    mean, ours = as_array(observe.mean(states)), ideal_traffic(policy, observe, states, actions)
+    outputs = {"spatial": ours.output}
+    for name in ("plain", "l1", "l2"):
+        rival = ideal_traffic(policy, observe, states, actions, **METHODS[name])
+        share = np.sqrt(ours.realness / rival.realness)[:, None, None, None]
+        drawn_in = torch.as_tensor(mean + share * (rival.observation - mean), device=observe.device)
+        outputs[name] = as_array(policy(drawn_in))[range(len(states)), actions]
+    return Result(with_intervals("taxi.am.equally_real", outputs), 0, {"states": len(states)})
+
+
+def best_real_states(policy: Policy, observe: Observer, state: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each action, the time of the week at which it is likeliest at this place, and its probability."""
+    cells = observe.city.grid.cells
+    week = np.arange(len(observe.maps)) * cells + state % cells
+    probabilities = predict(policy, observe, week)
+    return week[probabilities.argmax(0)], probabilities.max(0)
+
+
+@recorded_as("taxi_gap_to_real")
+def gap_to_real(lab: Lab) -> Result:
+    """Table 1: SpatialAM's probability less the best of any real state at the place, for each direction."""
+    observe, policy, states, _ = sample(lab)
+    real = np.stack([best_real_states(policy, observe, state)[1][:DIRECTIONS] for state in states])
+    ideal = ideal_traffic(policy, observe, states.repeat(DIRECTIONS), np.tile(range(DIRECTIONS), len(states)))
+    gaps = ideal.output.reshape(real.shape) - real
+    figures = with_interval("taxi.am.gap", gaps.mean(1)) | {
+        "taxi.am.gap_max": gaps.mean(0).max(),
+        "taxi.am.gap_min": gaps.mean(0).min(),
+        "taxi.am.gap_positive": (gaps > 0).mean(),
+    }
+    return Result(figures, 0, {"states": len(states)}, {"by_direction": gaps.mean(0)})

@@ -1,0 +1,1 @@
+"""From a policy to maps, findings and sentences."""

@@ -1,0 +1,37 @@
+"""Stage 3 for taxis: the explainers, with this observation's channels, reachable cells and thresholds."""
+
+from typing import Any
+
+from xgail_lib import explain
+from xgail_lib.explain.models import Model
+from xgail_lib.taxi.learning.observations import TRAFFIC_CHANNELS, Observer
+
+# SpatialRISE as published (A.3), and as we recommend it after testing on planted models.
+AS_PUBLISHED: dict[str, Any] = {
+    "threshold": (0.8, 0.75, 0.45, 0.5),
+    "sampler": "spatial",
+    "baseline": 0.0,
+    "estimator": "eq11",
+}
+RECOMMENDED: dict[str, Any] = AS_PUBLISHED | {
+    "sampler": "mixed",
+    "baseline": "mean",
+    "estimator": "controlled",
+}
+
+
+def ideal_traffic(
+    model: Model, observe: Observer, states: Any, actions: Any, **options: Any
+) -> explain.Maximum:
+    """SpatialAM for one state or many, from the mean observation at each."""
+    mean, valid = observe.mean(states), observe.valid(states)
+    return explain.spatial_am(model, mean, actions, channels=TRAFFIC_CHANNELS, valid=valid, **options)
+
+
+def important_traffic(
+    model: Model, observe: Observer, state: int, observation: Any = None, **options: Any
+) -> explain.Importance:
+    """SpatialRISE, by default as recommended, on a state's real observation or on another at that place."""
+    seen = observe(state) if observation is None else observation
+    settings = {"channels": TRAFFIC_CHANNELS, "valid": observe.valid(state), **RECOMMENDED, **options}
+    return explain.spatial_rise(model, seen, **settings)

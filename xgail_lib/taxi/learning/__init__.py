@@ -1,0 +1,1 @@
+"""From a city's counts to a policy, and how well it fits."""

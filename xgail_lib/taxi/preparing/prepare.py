@@ -1,0 +1,205 @@
+"""Stage 1: raw traces in, a `City` out."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xgail_lib.errors import InputError
+from xgail_lib.taxi.preparing.counts import Statistics, Tally, count_partition, occupied_shares
+from xgail_lib.taxi.preparing.executors import Workers, add_up, hire_workers
+from xgail_lib.taxi.preparing.fixes import MAX_GAP_SECONDS
+from xgail_lib.taxi.preparing.overview import QUARTER, Survey, grid_for, survey
+from xgail_lib.taxi.reading import ReadOptions, Traces, read_traces
+from xgail_lib.taxi.world.city import SLOTS_PER_PERIOD, SPLITS, TRAFFIC_SUMS, TRAIN, ActionCounts, City
+from xgail_lib.taxi.world.grid import ACTIONS, SLOTS, Grid
+from xgail_lib.taxi.world.places import Place, cells_on_roads, check_places, read_roads
+
+FIFTHS = ("top-fifth", "bottom-fifth")
+TICKS_PER_REQUIRED_VISIT = 500_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to turn traces into decisions. What is left as None is chosen from the data.
+
+    `drivers` names the experts: None for the whole fleet, some taxi ids, or "top-fifth" or "bottom-fifth"
+    by share of working time occupied. The traffic maps then come from the other taxis.
+    """
+
+    bounds: tuple[float, float, float, float] | None = None  # west, south, east, north
+    cell_size: float | None = None  # degrees
+    step: int = 60  # seconds between decisions
+    day_classes: int = 2
+    holidays: tuple[date, ...] = ()  # counted as Sundays
+    drivers: str | Sequence[str] | None = None
+    places: tuple[Place, ...] = ()
+    roads: Path | None = None  # GeoJSON; without it, a cell is reachable if taxis visit it
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.step, int) and 5 <= self.step <= 600):
+            raise InputError(f"The step must be a whole number of seconds from 5 to 600, not {self.step}.")
+        if self.day_classes not in (2, 7):
+            raise InputError(f"There can be 2 day classes (weekday, weekend) or 7, not {self.day_classes}.")
+
+
+def prepare_city(
+    sources: Any,
+    settings: Settings | None = None,
+    options: ReadOptions | None = None,
+    *,
+    progress: bool = False,
+) -> City:
+    """Sum GPS fixes into a city, from files, folders or archives, or from a pandas or Polars frame.
+
+    `prepare_into` also saves the city, resumes after a kill and can use a cluster.
+    """
+    settings = settings or Settings()
+    check_settings(settings)
+    with tempfile.TemporaryDirectory(prefix="xgail-") as name, hire_workers(None, Path(name)) as workers:
+        traces = read_traces(sources, options or ReadOptions(), Path(name), progress=progress)
+        return count_city(traces, settings, workers, progress=progress)
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse at once whatever can be refused without reading the traces."""
+    if settings.roads:
+        read_roads(Path(settings.roads))
+    if settings.bounds:
+        check_places(settings.places, grid_for(settings.bounds, settings.cell_size))
+    elif settings.cell_size is not None:
+        Grid.covering((0, 0, 1e-5, 1e-5), settings.cell_size)
+
+
+def count_city(
+    traces: Traces,
+    settings: Settings,
+    workers: Workers,
+    *,
+    checkpoint: Path | None = None,
+    progress: bool = False,
+) -> City:
+    """Survey the partitions, count each one, and add the counts up."""
+    overview = survey(
+        traces.partitions,
+        traces.timezone,
+        bounds=settings.bounds,
+        cell_size=settings.cell_size,
+        day_classes=settings.day_classes,
+        holidays=settings.holidays,
+    )
+    check_places(settings.places, overview.grid)
+    on_road = cells_on_roads(read_roads(Path(settings.roads)), overview.grid) if settings.roads else None
+    experts = None
+    if settings.drivers is not None:
+        parts = workers.map(partial(occupied_shares, survey=overview, step=settings.step), traces.partitions)
+        experts = _choose_experts(
+            settings.drivers, {taxi: s for _, part in parts for taxi, s in part.items()}
+        )
+    count = partial(
+        count_partition,
+        survey=overview,
+        step=settings.step,
+        day_classes=settings.day_classes,
+        experts=experts,
+    )
+    totals = add_up(count, traces.partitions, workers, checkpoint, progress)
+    return _assemble(totals, overview, traces, settings, on_road, experts)
+
+
+def _choose_experts(drivers: str | Sequence[str], shares: dict[str, float]) -> frozenset[str]:
+    if drivers in FIFTHS:
+        ranked = sorted(shares, key=lambda taxi: (shares[taxi], taxi), reverse=drivers == "top-fifth")
+        return frozenset(ranked[: max(1, len(ranked) // 5)])
+    named = frozenset([drivers] if isinstance(drivers, str) else map(str, drivers))
+    if missing := sorted(named - shares.keys()):
+        raise InputError(f"No taxi on the grid is called {missing[0]!r}. Give ids as the traces spell them.")
+    return named
+
+
+def _assemble(
+    totals: Statistics,
+    overview: Survey,
+    traces: Traces,
+    settings: Settings,
+    on_road: np.ndarray | None,
+    experts: frozenset[str] | None,
+) -> City:
+    grid, calendar = overview.grid, overview.calendar
+    dropped = {why: rows for why, rows in (traces.dropped | totals.dropped).items() if rows}
+    rows_kept = traces.rows_read - sum(dropped.values())
+    if not rows_kept:
+        raise InputError("No fix lies inside the bounds. They are given as west, south, east, north.")
+    if not totals.pickups:
+        lost = "".join(f"; {why}: {rows:,}" for why, rows in dropped.items())
+        raise InputError(
+            f"The traces hold no pickup: no taxi goes from vacant to occupied within {MAX_GAP_SECONDS} "
+            f"seconds (taxis: {totals.taxis:,}; rows kept: {rows_kept:,}{lost}). {' '.join(traces.notes)} "
+            "Check that the taxi is no row or trip number (--columns), that times are not rounded, and which "
+            "value means vacant (--vacant)."
+        )
+    visited = totals.visits >= max(1, totals.visits.sum() // TICKS_PER_REQUIRED_VISIT)
+    reachable = visited if on_road is None else on_road
+    splits = _by_split(totals.decisions, reachable)
+    action_counts = sum(part.counts.sum(0) for part in splits.values())
+    if not np.any(action_counts):
+        raise InputError(
+            "The chosen taxis never seek a passenger on a reachable cell, so there is nothing to learn."
+        )
+
+    own, others = totals.traffic
+    periods = (settings.day_classes, SLOTS // SLOTS_PER_PERIOD)
+    quarters = np.bincount(
+        calendar.moment[calendar.split == TRAIN] // SLOTS_PER_PERIOD, minlength=np.prod(periods)
+    )
+    origin, destination = np.divmod(totals.moves.keys, grid.cells)
+    summary = {
+        "rows_read": traces.rows_read,
+        "rows_kept": rows_kept,
+        "dropped": dropped,
+        "taxis": int(totals.taxis),
+        "experts": int(totals.taxis) if experts is None else len(experts),
+        "pickups": totals.pickups,
+        "decisions": int(np.sum(action_counts)),
+        "action_counts": np.asarray(action_counts).tolist(),
+        "decisions_off_reachable_cells": int(totals.decisions.counts.sum() - np.sum(action_counts)),
+        "timezone": traces.timezone,
+        "days": dict(zip(SPLITS, calendar.days, strict=True)),
+    }
+    return City(
+        grid,
+        settings.step,
+        settings.day_classes,
+        settings.places,
+        summary,
+        **splits,
+        reachable=reachable.reshape(grid.shape),
+        depots=overview.depots.reshape(grid.shape),
+        streets=overview.streets,
+        traffic=(others if others.any() else own).reshape(len(TRAFFIC_SUMS), *periods, *grid.shape),
+        hours=quarters.reshape(periods) * QUARTER / 3600,
+        starts=np.stack([totals.starts.keys, totals.starts.counts], 1)[
+            reachable[totals.starts.keys % grid.cells]
+        ],
+        moves=np.stack([*np.divmod(origin, len(ACTIONS)), destination, totals.moves.counts], 1),
+        stops=totals.stops,
+        lengths=totals.lengths,
+    )
+
+
+def _by_split(decisions: Tally, reachable: np.ndarray) -> dict[str, ActionCounts]:
+    rest, action = np.divmod(decisions.keys, len(ACTIONS))
+    state, split = np.divmod(rest, len(SPLITS))
+    splits = {}
+    for index, name in enumerate(SPLITS):
+        chosen = (split == index) & reachable[state % len(reachable)]
+        states, row = np.unique(state[chosen], return_inverse=True)
+        counts = np.zeros((len(states), len(ACTIONS)), np.int64)
+        counts[row, action[chosen]] = decisions.counts[chosen]
+        splits[name] = ActionCounts(states, counts)
+    return splits
