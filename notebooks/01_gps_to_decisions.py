@@ -27,8 +27,7 @@ if chapter.full:
 city = taxi.load_city()
 chapter.recompute(learning.statistics)
 
-by_cell = np.zeros((city.grid.cells, 10))
-np.add.at(by_cell, city.train.states % city.grid.cells, city.train.counts)
+by_cell = city.by_cell()
 moves = by_cell[:, :8].sum(1)
 down, across = (by_cell @ grid.STEPS / np.maximum(moves, 1)[:, None])[moves > 200].T
 lat, lon = city.grid.centre(np.flatnonzero(moves > 200))

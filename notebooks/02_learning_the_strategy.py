@@ -34,7 +34,7 @@ strategy = taxi.load_strategy(city=city, device=chapter.device)
 
 figure, panels = plt.subplots(1, 3, figsize=(8, 2.7), sharey=True)
 for axes, place in zip(panels, ("the Castro", "Fisherman's Wharf", "Montgomery Station"), strict=True):
-    here = city.test.states % city.grid.cells == city.state_at(place, "12:00") % city.grid.cells
+    here = city.space.cell(city.test.states) == city.space.cell(city.state_at(place, "12:00"))
     states, counts = city.test.where(here)
     learned = np.average(predict(strategy.policy, observe, states), 0, counts.sum(1))
     maps.draw_actions(axes, {"drivers": counts.sum(0) / counts.sum(), "network": learned})

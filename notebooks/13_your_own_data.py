@@ -27,7 +27,8 @@ from xgail_lib.course.chapter import Chapter
 from xgail_lib.course.studies.taxi import scale
 from xgail_lib.errors import InputError
 from xgail_lib.exercises import check
-from xgail_lib.taxi.explaining import assessment
+from xgail_lib.taxi.explaining.atlas import busiest_states, make_atlas
+from xgail_lib.taxi.learning.fit import lead_over_frequencies
 from xgail_lib.viz import report_figures, style
 
 chapter = Chapter(profile, device, budget)
@@ -37,7 +38,7 @@ folder = Path(scratch.name)
 city = taxi.load_city()
 observe = taxi.Observer(city, chapter.device)
 policy = taxi.load_strategy(city=city, device=chapter.device).policy
-busiest = [state for state, _ in assessment.busiest_states(city)]
+busiest = [state for state, _ in busiest_states(city)]
 chapter.show(
     report_figures.overview(city, busiest),
     "**A report's first picture, here for San Francisco.** It shows where, what and when vacant taxis "
@@ -143,7 +144,7 @@ print({name: from_messy.summary[name] for name in ("rows_read", "rows_kept", "dr
 # directions alone. Decisions in one cell are much alike, so the interval counts cells, not decisions.
 
 # %% tags=["hide-input"]
-chapter.source(assessment.lead_over_frequencies)
+chapter.source(lead_over_frequencies)
 
 # %% [markdown]
 # Let us try to get a conclusion out of a policy that has barely been trained. `pipeline.run` is the command's
@@ -161,7 +162,7 @@ print("places explained:", len(outcome.atlas))
 # to the busiest places. Here is the one with most to say.
 
 # %% tags=["hide-input"]
-spot = max(assessment.make_atlas(policy, observe), key=lambda spot: len(spot.sentence.clauses))
+spot = max(make_atlas(policy, observe), key=lambda spot: len(spot.sentence.clauses))
 chapter.show(
     report_figures.spot(observe, spot),
     f"**“{spot.sentence.text}”** An entry of the atlas: what the policy sees, the realistic change that "

@@ -12,6 +12,7 @@ import pytest
 
 from xgail_lib import pipeline, taxi
 from xgail_lib.errors import InputError
+from xgail_lib.taxi.learning import training
 from xgail_lib.taxi.world.grid import STEPS
 
 pytestmark = pytest.mark.slow
@@ -108,7 +109,7 @@ def test_a_rerun_reuses_what_is_unchanged_and_no_more(outcome, tmp_path, monkeyp
     def interrupted(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pipeline, "train", interrupted)
+    monkeypatch.setattr(training, "train", interrupted)
     for sources, changes in ((fleet(clockwise, taxis=11), {}), (fleet(clockwise), {"seed": 1})):
         with pytest.raises(KeyboardInterrupt):
             run(sources, out, **changes)

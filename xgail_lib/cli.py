@@ -121,9 +121,9 @@ def train(
     """Learn the drivers' strategy. Run it again to resume after a kill."""
     from dataclasses import replace
 
-    from xgail_lib.taxi.explaining.assessment import measure_fit, recipe_for
+    from xgail_lib.taxi.learning.fit import measure_fit
     from xgail_lib.taxi.learning.observations import Observer
-    from xgail_lib.taxi.learning.strategy import PRESETS
+    from xgail_lib.taxi.learning.recipes import PRESETS, recipe_for
     from xgail_lib.taxi.learning.training import train_into
     from xgail_lib.taxi.world.city import load_city
 
@@ -167,7 +167,7 @@ def explain(
         raise InputError(f"--direction must be one of {', '.join(ACTIONS[:DIRECTIONS])}, not {direction!r}.")
 
     gc.disable()  # importing torch is most of this command, and the collector would slow it by a fifth
-    from xgail_lib.taxi.explaining.assessment import cautions
+    from xgail_lib.taxi.explaining.cautions import cautions
     from xgail_lib.taxi.explaining.sentences import describe
     from xgail_lib.taxi.learning.observations import Observer
     from xgail_lib.taxi.learning.strategy import load_strategy

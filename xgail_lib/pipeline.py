@@ -1,18 +1,19 @@
 """From traces to a report in one call: what `xgail run` and `xgail report` do."""
 
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from xgail_lib.errors import InputError
 from xgail_lib.support import storage
 from xgail_lib.support.devices import resolve_device
-from xgail_lib.taxi.explaining import assessment
+from xgail_lib.taxi.explaining.atlas import Spot, make_atlas
+from xgail_lib.taxi.explaining.findings import Finding, retest_findings
+from xgail_lib.taxi.learning.fit import Fit, measure_fit
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.strategy import KIND, Recipe, Strategy, load_strategy, strategy_path
-from xgail_lib.taxi.learning.training import train
+from xgail_lib.taxi.learning.recipes import Recipe, recipe_for, second_opinion
+from xgail_lib.taxi.learning.strategy import KIND, Strategy, load_strategy, strategy_path
+from xgail_lib.taxi.learning.training import train_into, trained_before
 from xgail_lib.taxi.preparing.prepare import Settings
 from xgail_lib.taxi.preparing.workspace import INPUTS_FILE, Workspace, open_workspace, reading_notes
 from xgail_lib.taxi.reading import ReadOptions
@@ -28,9 +29,9 @@ class Outcome:
 
     city: City
     strategy: Strategy
-    fit: assessment.Fit
-    atlas: list[assessment.Spot]
-    findings: list[assessment.Finding]
+    fit: Fit
+    atlas: list[Spot]
+    findings: list[Finding]
     report: Path
 
     def headline(self) -> str:
@@ -71,7 +72,7 @@ def run(
         )
         job.say(prepared.account())
         job.say("Learning the strategy")
-        strategy = job.strategy(_FIRST, prepared.city, assessment.recipe_for(prepared.city, recipe, steps))
+        strategy = job.strategy(_FIRST, prepared.city, recipe_for(prepared.city, recipe, steps))
         outcome = job.report(prepared.city, strategy, prepared.notes)
         workspace.publish(CITY_FILE, INPUTS_FILE, *job.files)
     return outcome
@@ -107,27 +108,22 @@ class _Job:
         """The strategy already learned from this very city and recipe, or else a new one."""
         bench = self.workspace.bench
         self.files.append(strategy_path(bench, name).name)
-        for folder in (bench, self.workspace.folder):
-            with suppress(InputError):
-                if (found := load_strategy(folder, name, city=city, device=self.device)).recipe == recipe:
-                    return found
-            strategy_path(bench, name).unlink(missing_ok=True)  # stale, so it must not be published
-        checkpoint = bench / f"checkpoint-{name}.safetensors"
-        strategy = train(city, recipe, device=self.device, checkpoint=checkpoint, progress=self.progress)
-        strategy.save(bench, name)
-        return strategy
+        if found := trained_before(self.workspace.folder, city, recipe, name, self.device):
+            strategy_path(bench, name).unlink(missing_ok=True)  # a killed job's must not be published over it
+            return found
+        return train_into(bench, city, recipe, name, device=self.device, progress=self.progress)
 
     def report(self, city: City, strategy: Strategy, notes: list[str]) -> Outcome:
         observe = Observer(city, self.device)
         self.say("Scoring it on held-out decisions")
-        fit = assessment.measure_fit(strategy.policy, observe)
+        fit = measure_fit(strategy.policy, observe)
         outcome = Outcome(city, strategy, fit, [], [], self.workspace.folder / REPORT_FILE)
         if fit.is_worth_explaining:
             self.say("Learning a second opinion, from traffic alone")
-            second = self.strategy(_SECOND, city, assessment.second_opinion(strategy.recipe))
+            second = self.strategy(_SECOND, city, second_opinion(strategy.recipe))
             self.say("Explaining the busiest places and testing the findings")
-            atlas = assessment.make_atlas(strategy.policy, observe)
-            findings = assessment.retest_findings(strategy.policy, second.policy, observe)
+            atlas = make_atlas(strategy.policy, observe)
+            findings = retest_findings(strategy.policy, second.policy, observe)
             outcome = replace(outcome, atlas=atlas, findings=findings)
         self.say("Drawing the report")
         page = render_report(observe, strategy, fit, outcome.atlas, outcome.findings, notes)

@@ -15,8 +15,8 @@ from torch import nn
 
 from xgail_lib import explain, taxi
 from xgail_lib.pacman.replays import shipped_episodes
-from xgail_lib.taxi.explaining import assessment
 from xgail_lib.taxi.learning.evaluation import predict, roll_out
+from xgail_lib.taxi.learning.fit import measure_fit
 
 Call = Callable[[], Any]
 Case = Callable[[int], Call]
@@ -100,7 +100,7 @@ def drive(steps: int) -> Call:
 
 
 def assess(city: taxi.City) -> Any:
-    return assessment.measure_fit(taxi.Strategy.untrained(taxi.Recipe()).policy, taxi.Observer(city))
+    return measure_fit(taxi.Strategy.untrained(taxi.Recipe()).policy, taxi.Observer(city))
 
 
 def saliency(pacman: Any, agent: Any, rams: np.ndarray) -> Any:

@@ -19,7 +19,8 @@ from xgail_lib.course.studies.pacman import frames
 from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.support.storage import write_atomically
 from xgail_lib.taxi.explaining.examples import EXAMPLE_TIME
-from xgail_lib.taxi.learning.observations import UNITS, WINDOW
+from xgail_lib.taxi.learning.observations import WINDOW
+from xgail_lib.taxi.world.channels import UNITS
 from xgail_lib.viz import maps
 from xgail_lib.viz.pacman import draw_game, stills
 from xgail_lib.viz.style import SKY, to_png, use_style
@@ -45,7 +46,7 @@ def taxi_explained() -> tuple[Figure, str, str]:
     state, sentence, figure = states[place], sentences[place], Figure((2.15, HEIGHT))
     channel, axes = sentence.clauses[0].subject.channel if sentence.clauses else 1, figure.add_subplot()
     named = [at for at in city.places if at.name in sentence.text][:1]
-    lat, lon = map(float, city.grid.centre(state % city.grid.cells))
+    lat, lon = map(float, city.grid.centre(city.space.cell(state)))
     # The usual labels stay clear of the driver's rows, where they would cross the arrow.
     clear = tuple(at for at in city.places if abs(at.lat - lat) > 3.5 * city.grid.cell_size)
     observe.city = replace(city, places=tuple(at for at in clear if at not in named))

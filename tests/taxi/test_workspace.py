@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.preparing import executors, prepare, workspace
+from xgail_lib.taxi.preparing import executors, prepare, totals, workspace
 from xgail_lib.taxi.reading import partitions
 
 HEADER = "taxi,time,lat,lon,occupied\n"
@@ -86,7 +86,7 @@ def test_a_full_disk_leaves_the_earlier_city_and_the_rerun_resumes(traces, out, 
     taxi.prepare_into(traces, out, taxi.Settings(step=30))
     earlier, expected = contents(out), taxi.prepare_city(traces).fingerprint()
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 5)
-    monkeypatch.setattr(executors, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(totals, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(executors, "MAX_THREADS", 1)
     calls.clear()
     calls["allowed"] = 2

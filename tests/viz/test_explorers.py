@@ -10,8 +10,8 @@ import pytest
 from matplotlib.colors import to_rgb
 
 from xgail_lib import pacman, taxi
-from xgail_lib.course.chapter import Chapter
-from xgail_lib.course.records import Lab, recorded
+from xgail_lib.course.records import Lab
+from xgail_lib.course.studies.explorers import _rebuild
 from xgail_lib.errors import InputError
 from xgail_lib.viz import explorers
 from xgail_lib.viz.explorers import city_explorer, game_explorer
@@ -19,11 +19,6 @@ from xgail_lib.viz.explorers.stored import Shelf
 from xgail_lib.viz.explorers.widget import Explorer, key, levels
 
 SHELVES = (city_explorer.SHELF, game_explorer.SHELF)
-
-
-@pytest.fixture(autouse=True)
-def no_chapter(monkeypatch):
-    monkeypatch.setattr(Chapter, "running", None)
 
 
 def codes(maps):
@@ -54,24 +49,17 @@ def test_a_choice_recomputes_the_view_and_text_cannot_break_out_of_the_page():
 def test_stored_views_follow_their_weights(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XGAIL_DATA", str(tmp_path))
     (weights := tmp_path / "weights").write_text("old")
-    shelf = Shelf("toy", ("weights",), lambda lab: {"0": {"text": weights.read_text()}})
+    shelf = Shelf("toy", ("weights",), lambda share: {"0": {"text": weights.read_text()}})
 
-    def study(lab):
-        return shelf.rebuild(lab)
-
-    study.__module__ = "xgail_lib.viz"
-    shelf.rebuild(Lab())
+    _rebuild(shelf, Lab())
     assert shelf.current() == {"0": {"text": "old"}}
     weights.write_text("new")
-    assert shelf.views(study) == {"0": {"text": "new"}}
+    assert shelf.views() == {"0": {"text": "new"}}
     assert "does not match the weights" in capsys.readouterr().err
     assert shelf.current() is None  # nothing was written
 
-    monkeypatch.setattr("xgail_lib.viz.chapter.use_style", lambda: None)
-    Chapter("full", "cpu")
-    shelf.views(study)
+    assert _rebuild(shelf, Lab()).figures == {"explorer.toy.views": 1}
     assert shelf.current() == {"0": {"text": "new"}}
-    assert recorded(study).figures == {"explorer.toy.views": 1}
 
 
 def test_the_shipped_views_are_current_and_small():

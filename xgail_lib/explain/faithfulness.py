@@ -40,8 +40,8 @@ def deletion_insertion(
 
     Removed entries take `baseline`, as in `spatial_rise`. Ties are broken at random by `seed`.
     """
-    with evaluating(model, observation) as probe, torch.no_grad():
-        seen = probe.tensor(observation, "observation", (3,))
+    with evaluating(model, observation) as net, torch.no_grad():
+        seen = net.tensor(observation, "observation", (3,))
         scores, free = as_array(ranking), changeable(seen.shape, channels, valid)
         if scores.shape != seen.shape or not np.isfinite(scores[free]).all():
             raise InputError(
@@ -50,9 +50,9 @@ def deletion_insertion(
         rank = np.full(free.shape, np.inf)
         rank[free] = np.argsort(np.lexsort((np.random.default_rng(seed).random(free.sum()), -scores[free])))
         share = np.linspace(0, 1, steps + 1)
-        top = torch.as_tensor(rank < np.rint(share * free.sum())[:, None, None, None], device=probe.device)
+        top = torch.as_tensor(rank < np.rint(share * free.sum())[:, None, None, None], device=net.device)
         fill = fill_values(seen, baseline, free)
-        deletion, insertion = (probe(x).cpu().numpy() for x in (fill.where(top, seen), seen.where(top, fill)))
+        deletion, insertion = (net(x).cpu().numpy() for x in (fill.where(top, seen), seen.where(top, fill)))
     if not 0 <= target < deletion.shape[1]:
         raise InputError(f"target must be from 0 to {deletion.shape[1] - 1}, not {target}.")
     return Curves(share, deletion[:, target], insertion[:, target])
@@ -85,11 +85,12 @@ def randomised(model: torch.nn.Module, seed: int = 0) -> torch.nn.Module:
 
 def agreement(first: Any, second: Any, where: Any = True) -> float:
     """Spearman's rank correlation of two maps over the entries in `where`; 0 if either is flat."""
-    from scipy.stats import rankdata  # takes a second to import
+    from scipy.stats import spearmanr  # takes a second to import
 
     chosen = np.broadcast_to(where, np.shape(first))
-    ranks = np.stack([rankdata(as_array(values)[chosen]) for values in (first, second)])
-    return float(np.corrcoef(ranks)[0, 1]) if ranks.std(1).all() else 0.0
+    one, other = as_array(first)[chosen], as_array(second)[chosen]
+    is_flat = (one == one[0]).all() or (other == other[0]).all()
+    return 0.0 if is_flat else float(spearmanr(one, other).statistic)
 
 
 def auroc(scores: Any, truth: Any) -> float:

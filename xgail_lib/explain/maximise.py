@@ -10,7 +10,10 @@ import torch
 from torch import Tensor
 
 from xgail_lib.errors import InputError
-from xgail_lib.explain.models import Model, Probe, as_array, changeable, evaluating, finite
+from xgail_lib.explain.models import Model, ReadyModel, as_array, changeable, evaluating, finite
+
+ADAM_BETA, ADAM_EPSILON = 0.9, 1e-12  # one beta serves both running means
+EASING_POWER = 4  # the weight stays small for most of the time that it takes to ease in
 
 
 @dataclass(frozen=True)
@@ -61,16 +64,16 @@ def spatial_am(
     """
     if regulariser not in REGULARISERS:
         raise InputError(f"regulariser must be one of {tuple(REGULARISERS)}, not {regulariser!r}.")
-    with evaluating(model, mean) as probe, torch.inference_mode(False), torch.enable_grad():
-        means = probe.tensor(mean, "mean observation", (3, 4))
+    with evaluating(model, mean) as net, torch.inference_mode(False), torch.enable_grad():
+        means = net.tensor(mean, "mean observation", (3, 4))
         targets, weights = as_array(target), as_array(weight).astype(np.float32)
-        batch = _batch_shape(means, targets, weights, probe)
+        batch = _batch_shape(means, targets, weights, net)
         if not ((weights >= 0) & np.isfinite(weights)).all() or not (
             steps >= 1 and rate > 0 and 0 <= ease_in < 1
         ):
             raise InputError("Need a finite weight >= 0, steps >= 1, rate > 0 and 0 <= ease_in < 1.")
         means = means.expand(*batch, -1, -1, -1)
-        free = torch.tensor(changeable(means.shape, channels, valid), device=probe.device)
+        free = torch.tensor(changeable(means.shape, channels, valid), device=net.device)
         if ((means < 0) | (means > 1))[free].any():
             raise InputError("SpatialAM searches within [0, 1]: scale the mean observation into that range.")
         first = (
@@ -79,14 +82,14 @@ def spatial_am(
 
         columns = [part.reshape(-1, *means.shape[-3:]) for part in (first, means, free)]
         columns += [
-            torch.tensor(np.broadcast_to(part, batch).ravel(), device=probe.device)
+            torch.tensor(np.broadcast_to(part, batch).ravel(), device=net.device)
             for part in (targets, weights)
         ]
         chosen = slice(None) if channels is None else sorted(set(channels))
         solved = [
-            _solve(probe, *chunk, chosen, REGULARISERS[regulariser], steps, rate, ease_in)  # type: ignore[call-arg]
+            _solve(net, *chunk, chosen, REGULARISERS[regulariser], steps, rate, ease_in)  # type: ignore[call-arg]
             for chunk in zip(
-                *(part.split(probe.batch_size(columns[0][0].numel())) for part in columns), strict=True
+                *(part.split(net.batch_size(columns[0][0].numel())) for part in columns), strict=True
             )
         ]
     fields = (torch.cat(part).cpu().numpy() for part in zip(*solved, strict=True))
@@ -105,24 +108,32 @@ def ascend(
 ) -> tuple[Tensor, Tensor]:
     """Adam, uphill, within [0, 1], slowing to a halt. Returns each problem's best x, and its history."""
     best, best_value, history = x, torch.full((len(x),), -torch.inf, device=x.device), []
-    momentum, square = torch.zeros_like(x), torch.zeros_like(x)
+    # Adam is written out, because importing torch.optim takes longer than solving a problem.
+    mean_gradient, mean_square = torch.zeros_like(x), torch.zeros_like(x)
     for step in range(1, steps + 2):
-        output, penalty = terms(x := x.detach().requires_grad_())
-        share = min(1, (step - 1) / (ease_in * steps)) ** 4 if ease_in else 1
-        (gradient,) = torch.autograd.grad((output + share * penalty).sum(), x)
+        x = x.detach().requires_grad_()
+        output, penalty = terms(x)
+        penalty_share = min(1, (step - 1) / (ease_in * steps)) ** EASING_POWER if ease_in else 1
+        (gradient,) = torch.autograd.grad((output + penalty_share * penalty).sum(), x)
         x, value = x.detach(), (output + penalty).detach()
-        best = torch.where((value > best_value)[:, None, None, None], x, best)
+
+        improved = value > best_value
+        best = torch.where(improved.view(-1, 1, 1, 1), x, best)
         best_value = torch.maximum(value, best_value)
         history.append(value)
-        # Written out because importing torch.optim takes longer than solving a problem.
-        momentum.lerp_(gradient.mul_(free), 0.1), square.lerp_(gradient.square_(), 0.1)
-        size = rate * (1 + cos(pi * step / (steps + 1))) / 2 / (1 - 0.9**step) ** 0.5
-        x = torch.where(free, x.addcdiv(momentum, square.sqrt().add_(1e-12), value=size).clamp_(0, 1), x)
+
+        gradient *= free
+        mean_gradient.lerp_(gradient, 1 - ADAM_BETA)
+        mean_square.lerp_(gradient.square(), 1 - ADAM_BETA)
+        slowing = (1 + cos(pi * step / (steps + 1))) / 2
+        bias = (1 - ADAM_BETA**step) ** 0.5  # both means start from 0
+        moved = x.addcdiv(mean_gradient, mean_square.sqrt() + ADAM_EPSILON, value=rate * slowing / bias)
+        x = torch.where(free, moved.clamp_(0, 1), x)
     return best, torch.stack(history, 1)
 
 
 def _solve(
-    probe: Probe,
+    net: ReadyModel,
     first: Tensor,
     mean: Tensor,
     free: Tensor,
@@ -135,24 +146,25 @@ def _solve(
     ease_in: float,
 ) -> tuple[Tensor, ...]:
     def output(x: Tensor) -> Tensor:
-        return probe.unchecked(x).gather(1, target.long()[:, None])[:, 0]
+        return net.unchecked(x).gather(1, target.long()[:, None])[:, 0]
 
     def terms(x: Tensor) -> tuple[Tensor, Tensor]:
         return output(x), weight * regularise(x[:, channels], usual)
 
     usual = mean[:, channels]
     try:
-        torch.autograd.grad(output(trial := first.clone().requires_grad_()).sum(), trial)
+        trial = first.clone().requires_grad_()
+        torch.autograd.grad(output(trial).sum(), trial)
     except RuntimeError as error:
         raise InputError(f"SpatialAM needs a model that torch can differentiate ({error})") from error
     best, history = ascend(terms, first, free, steps, rate, ease_in)
     return best, output(best).detach(), realness(best[:, channels], usual), finite(history)
 
 
-def _batch_shape(means: Tensor, targets: np.ndarray, weights: np.ndarray, probe: Probe) -> tuple[int, ...]:
+def _batch_shape(means: Tensor, targets: np.ndarray, weights: np.ndarray, net: ReadyModel) -> tuple[int, ...]:
     """() for one problem, or (B,)."""
     with torch.no_grad():
-        outputs = probe(means.reshape(-1, *means.shape[-3:])[:1]).shape[1]
+        outputs = net(means.reshape(-1, *means.shape[-3:])[:1]).shape[1]
     if targets.dtype.kind not in "iu" or not targets.size or not ((targets >= 0) & (targets < outputs)).all():
         raise InputError(f"target must be a whole number from 0 to {outputs - 1}, not {targets}.")
     shapes = {means.shape[:-3], targets.shape, weights.shape} - {()}

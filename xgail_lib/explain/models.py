@@ -18,7 +18,7 @@ Model = Callable[[Tensor], Any]
 
 
 @dataclass(frozen=True)
-class Probe:
+class ReadyModel:
     """A model that is ready to be questioned."""
 
     model: Model
@@ -67,7 +67,7 @@ def finite(outputs: Tensor) -> Tensor:
 
 
 @contextmanager
-def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
+def evaluating(model: Model, like: Any = None) -> Iterator[ReadyModel]:
     """Switch off dropout and batch statistics for a while: they would invent importance, and alter the net.
 
     A module, or a method of one, is called on the device and with the type of its weights. Any other
@@ -90,7 +90,7 @@ def evaluating(model: Model, like: Any = None) -> Iterator[Probe]:
         else:  # a function may wrap modules, which show only when it calls them
             undo.enter_context(register_module_forward_pre_hook(switch_off))
         example = next(tensor for tensor in tensors if tensor.is_floating_point())
-        yield Probe(model, example.device, example.dtype)
+        yield ReadyModel(model, example.device, example.dtype)
 
 
 def as_array(values: Any) -> np.ndarray:

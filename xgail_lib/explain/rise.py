@@ -11,7 +11,7 @@ from torch import Tensor
 from xgail_lib.errors import InputError
 from xgail_lib.explain.hotspots import segment
 from xgail_lib.explain.masks import ClusterMasks, SmoothMasks
-from xgail_lib.explain.models import Model, Probe, changeable, evaluating, fill_values, finite
+from xgail_lib.explain.models import Model, ReadyModel, changeable, evaluating, fill_values, finite
 
 SAMPLERS = ("rise", "pixel", "solid", "spatial", "mixed")
 PILOT_MASKS = 64
@@ -65,8 +65,8 @@ def spatial_rise(
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
 
-    with evaluating(model, observation) as probe, torch.no_grad():
-        seen = probe.tensor(observation, "observation", (3,))
+    with evaluating(model, observation) as net, torch.no_grad():
+        seen = net.tensor(observation, "observation", (3,))
         masked = changeable(seen.shape, channels, valid)
         labels = np.broadcast_to(np.arange(masked[0].size).reshape(masked[0].shape), masked.shape).copy()
         if sampler in ("spatial", "solid", "mixed"):
@@ -80,7 +80,7 @@ def spatial_rise(
             families.append(ClusterMasks(numbers, cover, 0 if sampler in ("solid", "pixel") else alpha, seed))
         if sampler in ("rise", "mixed"):
             families.append(SmoothMasks(seen, cover, seed))
-        run = _MaskedModel(probe, seen, fill_values(seen, baseline, masked), batch_size)
+        run = _MaskedModel(net, seen, fill_values(seen, baseline, masked), batch_size)
         each, found = max(2, n_masks // len(families)), []
         for masks in families:
             guess = _NO_GUESS if estimator == "eq11" else _fit_guess(run, masks, each // 10 - PILOT_MASKS)
@@ -97,15 +97,15 @@ def spatial_rise(
 class _MaskedModel:
     """The model as a function of the mask."""
 
-    def __init__(self, probe: Probe, seen: Tensor, fill: Tensor, batch_size: int | None) -> None:
-        self._probe, self._fill, self._difference = probe, fill, seen - fill
+    def __init__(self, net: ReadyModel, seen: Tensor, fill: Tensor, batch_size: int | None) -> None:
+        self._net, self._fill, self._difference = net, fill, seen - fill
         self.device = seen.device
         # No gradients are kept, so batches can be larger, which spreads the cost of drawing each one.
-        self._batch_size = batch_size or probe.batch_size(seen.numel() // 3)
+        self._batch_size = batch_size or net.batch_size(seen.numel() // 3)
 
     def __call__(self, masks: Tensor) -> Tensor:
         masked = torch.addcmul(self._fill, masks.view(-1, *self._fill.shape), self._difference)
-        return self._probe.unchecked(masked)
+        return self._net.unchecked(masked)
 
     def batches(self, count: int) -> Iterator[range]:
         return (range(count)[start : start + self._batch_size] for start in range(0, count, self._batch_size))
@@ -129,17 +129,22 @@ def estimate(
 
     Returns estimates and standard errors (outputs, entries + 1); the last column is the mean output.
     """
-    total = squares = unmasked = torch.zeros((), device=run.device)
+    weighted = weighted_squares = plain = plain_squares = torch.zeros((), device=run.device)
     for batch in run.batches(n_masks):
-        m, trend = masks.draw(len(batch))
-        error = (run(m) - guess.outputs(trend)).T
-        total = torch.addmm(total, error, m)
-        squares = torch.addmm(squares, error.square(), m.square_())
-        unmasked = unmasked + torch.stack([error, error.square()]).sum(2)
-    total = torch.column_stack([finite(total), unmasked[0] * masks.mean]).double()
-    squares = torch.column_stack([squares, unmasked[1] * masks.mean**2]).double()
-    variance = (squares - total**2 / n_masks).clamp(min=0) / (n_masks - 1)
-    return guess.importance + total / n_masks / masks.mean, (variance / n_masks).sqrt() / masks.mean
+        m, trend = masks.draw(len(batch))  # m is (masks, entries)
+        residual = (run(m) - guess.outputs(trend)).T  # (outputs, masks)
+        weighted = torch.addmm(weighted, residual, m)
+        weighted_squares = torch.addmm(weighted_squares, residual.square(), m.square_())
+        plain = plain + residual.sum(1)
+        plain_squares = plain_squares + residual.square().sum(1)
+
+    # The mean output is the importance of an entry whose mask never varies.
+    sums = torch.column_stack([finite(weighted), plain * masks.mean])
+    squares = torch.column_stack([weighted_squares, plain_squares * masks.mean**2])
+    sums, squares = sums.cpu().double(), squares.cpu().double()  # not every GPU has float64
+    variance = (squares - sums**2 / n_masks).clamp(min=0) / (n_masks - 1)
+    importance = torch.as_tensor(guess.importance).cpu() + sums / n_masks / masks.mean
+    return importance, (variance / n_masks).sqrt() / masks.mean
 
 
 def _fit_guess(run: _MaskedModel, masks: ClusterMasks | SmoothMasks, probes: int) -> _Guess:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.agent import Agent, untrained_agent
@@ -18,6 +17,7 @@ from xgail_lib.pacman.scene import IN_PLAY, MOVES, PHASE
 from xgail_lib.support import storage
 from xgail_lib.support.checkpoints import Part, restore_checkpoint, save_checkpoint
 from xgail_lib.support.devices import resolve_device
+from xgail_lib.support.progress import progress_bar
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ def train_agent(
     # Seeds below 2**20 are left for evaluation.
     games = [_Lives(seed) for seed in rng.integers(2**20, 2**31, recipe.games).tolist()]
     memory = Memory(max(min(recipe.memory // recipe.games, rounds), 2 * recipe.horizon))
-    bar = tqdm(
-        range(log["rounds"], rounds), recipe.design, rounds, initial=log["rounds"], disable=not progress
+    bar = progress_bar(
+        range(log["rounds"], rounds), recipe.design, progress, total=rounds, initial=log["rounds"]
     )
     for done in bar:
         views, legal = agent.observe(np.array([game.ram for game in games]))

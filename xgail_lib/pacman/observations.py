@@ -11,14 +11,26 @@ from xgail_lib.pacman.scene import FRUIT_SLOT, GHOST_SLOTS, IS_PELLET, SITE_CENT
 
 # An object's weight is shared between the two knots on either side of its distance, in nodes.
 KNOTS = np.array([0, 4, 8, 13, 20, 30, 45, 70, 110, 200])
-_SOFT_BINS = np.stack([np.interp(np.arange(512), KNOTS, one) for one in np.eye(len(KNOTS))], axis=1)
-_SOFT_BINS = (_SOFT_BINS * (np.arange(512) < UNREACHABLE)[:, None]).astype(np.float32)
+_LONGEST_DISTANCE = 512  # past any route, with the pen's delay added
+_SOFT_BINS = np.stack(
+    [np.interp(np.arange(_LONGEST_DISTANCE), KNOTS, one) for one in np.eye(len(KNOTS))], axis=1
+)
+_SOFT_BINS = (_SOFT_BINS * (np.arange(_LONGEST_DISTANCE) < UNREACHABLE)[:, None]).astype(np.float32)
 HISTOGRAMS = (
     *("corridor", "surely safe corridor", "likely safe corridor", "dots", "safe dots", "pellets"),
     *("safe pellets", "approaching ghosts", "receding ghosts", "approaching edible ghosts"),
     *("receding edible ghosts", "fruit"),
 )
-FEATURES = len(HISTOGRAMS) * len(KNOTS) + 9
+SCALARS = (
+    *("straight on", "turning back", "nearest food", "edible time left", "ghosts eaten", "kind of fruit"),
+    *("between nodes", "dots left", "pellets left"),
+)
+FEATURES = len(HISTOGRAMS) * len(KNOTS) + len(SCALARS)
+# Divisors that bring each scalar to about 0 to 1.
+FAR_FOOD, MOST_GHOSTS_EATEN, LAST_FRUIT, LOG_OF_ALL_DOTS, PELLETS = 64, 3, 7, 5, 4
+WAYS, MAZES = len(HEADINGS), 4
+NEVER = 999  # nodes: the time that a harmless ghost takes to get anywhere
+PEN_DOOR, PEN_HALF_WIDTH, PEN_FLOOR = (80, 56), 14, 100  # screen pixels
 HEAD_START, PEN_DELAY = 4, 15  # nodes: the reach of a ghost's touch, and the time it takes to leave the pen
 
 CHANNELS = (
@@ -27,6 +39,10 @@ CHANNELS = (
 )
 VIEW, BEHIND, ZOOM = 15, 3, 3  # tiles of 4 x 6 pixels
 _TILE_ROWS, _TILE_COLUMNS = 27, 40
+_TILE_SIZE, _TILE_ORIGIN = (4, 6), (0, 5)  # x and y, in screen pixels
+BRIGHT, DIM = 255, 64  # an edible ghost fades from one to the other
+_CORRIDOR, _DOTS, _PELLETS, _EDIBLE = map(CHANNELS.index, ("corridor", "dots", "pellets", "edible ghosts"))
+_ZOOMED = CHANNELS.index("food, zoomed out")  # this channel and those after it
 
 
 def distance_features(states: States) -> np.ndarray:
@@ -40,8 +56,10 @@ def distance_features(states: States) -> np.ndarray:
     nodes = tables.node(maze, states.centres)
     ghosts, facing = nodes[:, GHOST_SLOTS], states.ghost_headings
     x, y = np.moveaxis(states.centres[:, GHOST_SLOTS], -1, 0)
-    delay = PEN_DELAY * ((abs(x - 80) < 14) & (y > 56) & (y < 100))
-    ghosts = np.where(delay, tables.node(maze, np.array([80, 56])), ghosts)
+    door_x, door_y = PEN_DOOR
+    in_pen = (abs(x - door_x) < PEN_HALF_WIDTH) & (y > door_y) & (y < PEN_FLOOR)
+    delay = PEN_DELAY * in_pen
+    ghosts = np.where(in_pen, tables.node(maze, np.array(PEN_DOOR)), ghosts)
 
     routes = tables.route[states.maze, states.spot]  # (B, move, node)
 
@@ -52,10 +70,10 @@ def distance_features(states: States) -> np.ndarray:
     approaching = route_to(tables.ahead[maze, ghosts, facing]) <= route_to(ghosts)
     to_site, ghost_to_site, ghost_onward = _site_distances()
     her_time = to_site[states.maze, states.spot]  # (B, move, S)
-    handicap = (delay - HEAD_START + 999 * ~states.dangerous).astype(np.int16)[..., None]
+    handicap = (delay - HEAD_START + NEVER * ~states.dangerous).astype(np.int16)[..., None]
     ghost_time = ghost_to_site[maze, ghosts] + handicap  # (B, ghost, S)
     sure = her_time < ghost_time.min(axis=1, keepdims=True)
-    head_on = np.where(approaching, to_ghost, 999).astype(np.int16)[..., None] + ghost_time[:, None]
+    head_on = np.where(approaching, to_ghost, NEVER).astype(np.int16)[..., None] + ghost_time[:, None]
     onward_time = (ghost_onward[maze, ghosts, facing] + handicap).min(axis=1, keepdims=True)
     likely = her_time < np.minimum(onward_time, head_on.min(axis=2))
 
@@ -69,12 +87,20 @@ def distance_features(states: States) -> np.ndarray:
         np.stack(of_ghosts, axis=2).astype(np.float32) @ _SOFT_BINS.take(to_ghost, axis=0),
         _SOFT_BINS.take(route_to(nodes[:, [FRUIT_SLOT]]), axis=0) * states.fruit[:, None, None, None],
     ]
-    turn = (np.arange(4) - states.heading[:, None]) % 4
+    turn = (np.arange(WAYS) - states.heading[:, None]) % WAYS
+    straight_on, turning_back = turn == 0, turn == WAYS // 2
     nearest_food = np.where(food, her_time, UNREACHABLE).min(axis=2)
-    of_game = [states.time_left, states.ghosts_eaten / 3, states.fruit_type / 7, states.spot != states.node]
-    of_game += [np.log1p(dots.sum(axis=(1, 2))) / 5, pellets.sum(axis=(1, 2)) / 4]
-    scalars = np.broadcast_arrays(turn == 0, turn == 2, nearest_food / 64, *(x[:, None] for x in of_game))
-    counts = np.log1p(np.concatenate(histograms, axis=2)).reshape(len(maze), 4, -1)
+    of_game = [
+        states.time_left,
+        states.ghosts_eaten / MOST_GHOSTS_EATEN,
+        states.fruit_type / LAST_FRUIT,
+        states.spot != states.node,
+    ]
+    of_game += [np.log1p(dots.sum(axis=(1, 2))) / LOG_OF_ALL_DOTS, pellets.sum(axis=(1, 2)) / PELLETS]
+    scalars = np.broadcast_arrays(
+        straight_on, turning_back, nearest_food / FAR_FOOD, *(x[:, None] for x in of_game)
+    )
+    counts = np.log1p(np.concatenate(histograms, axis=2)).reshape(len(maze), WAYS, -1)
     return np.concatenate([counts, np.stack(scalars, axis=2)], axis=2, dtype=np.float32)
 
 
@@ -90,34 +116,36 @@ def object_channels(states: States) -> np.ndarray:
         np.maximum.at(planes[:, CHANNELS.index(channel)], where, np.asarray(brightness, np.uint8))
 
     sprites, her = _tile(states.centres), (tables.place[states.maze, states.spot] + (0, 1))[:, None] // 2
-    planes[:, 0] = _corridor_tiles()[states.maze]
+    planes[:, _CORRIDOR] = _corridor_tiles()[states.maze]
     column, row = _tile(SITE_CENTRES).T
-    planes[:, 1 + IS_PELLET, row, column] = 255 * states.food
+    planes[:, np.where(IS_PELLET, _PELLETS, _DOTS), row, column] = BRIGHT * states.food
     ghosts = sprites[:, GHOST_SLOTS]
-    stamp("ghosts", ghosts, 255 * states.dangerous)
-    stamp("ghosts, next", ghosts + HEADINGS[states.ghost_headings], 255 * states.dangerous)
-    stamp("edible ghosts", ghosts, (64 + 191 * states.time_left[:, None]) * states.edible)
-    stamp("fruit", sprites[:, [FRUIT_SLOT]], 255 * states.fruit[:, None])
-    stamp("pacman", her + HEADINGS[states.heading][:, None], 255)  # the tile that she faces
-    coarse = np.stack([planes[:, 1] // 2 | planes[:, 2], planes[:, 5]], axis=1)
-    planes[:, -2:, :-1] = ndimage.maximum_filter(coarse, ZOOM, axes=(2, 3))[:, :, :-1]
+    stamp("ghosts", ghosts, BRIGHT * states.dangerous)
+    stamp("ghosts, next", ghosts + HEADINGS[states.ghost_headings], BRIGHT * states.dangerous)
+    stamp("edible ghosts", ghosts, (DIM + (BRIGHT - DIM) * states.time_left[:, None]) * states.edible)
+    stamp("fruit", sprites[:, [FRUIT_SLOT]], BRIGHT * states.fruit[:, None])
+    stamp("pacman", her + HEADINGS[states.heading][:, None], BRIGHT)  # the tile that she faces
+    coarse = np.stack([planes[:, _DOTS] // 2 | planes[:, _PELLETS], planes[:, _EDIBLE]], axis=1)
+    planes[:, _ZOOMED:, :-1] = ndimage.maximum_filter(coarse, ZOOM, axes=(2, 3))[:, :, :-1]
 
     windows = _windows()[her[:, 0, 1], her[:, 0, 0]]  # (B, zoom, move, VIEW, VIEW)
     flat = planes.reshape(count, len(CHANNELS), -1).transpose(0, 2, 1).copy()
     rows = frame[..., None, None]
-    views = np.concatenate([flat[rows, windows[:, 0], :-2], flat[rows, windows[:, 1], -2:]], axis=-1)
+    views = np.concatenate(
+        [flat[rows, windows[:, 0], :_ZOOMED], flat[rows, windows[:, 1], _ZOOMED:]], axis=-1
+    )
     return np.moveaxis(views, -1, 2)
 
 
 def _tile(centres: np.ndarray) -> np.ndarray:
-    return (centres - (0, 5)) // (4, 6)
+    return (centres - _TILE_ORIGIN) // _TILE_SIZE
 
 
 @cache
 def _corridor_tiles() -> np.ndarray:
     maze, row, column = np.nonzero(atlas().corridor)
-    tiles = np.zeros((4, _TILE_ROWS + 1, _TILE_COLUMNS), np.uint8)
-    tiles[maze, (row + 1) // 2, column // 2] = 255
+    tiles = np.zeros((MAZES, _TILE_ROWS + 1, _TILE_COLUMNS), np.uint8)
+    tiles[maze, (row + 1) // 2, column // 2] = BRIGHT
     return tiles
 
 
@@ -141,9 +169,9 @@ def _windows() -> np.ndarray:
 @cache
 def _sites() -> tuple[np.ndarray, np.ndarray]:
     """(4, S): each maze's sites and their nodes. Shorter lists end in sites that lie inside walls."""
-    real = np.isin(SITE_CONTENTS, [".", "o"]).reshape(4, -1)
+    real = np.isin(SITE_CONTENTS, [".", "o"]).reshape(MAZES, -1)
     sites = np.argsort(~real, axis=1, kind="stable")[:, : real.sum(axis=1).max()]
-    nodes = atlas().node(np.arange(4)[:, None], SITE_CENTRES[sites])
+    nodes = atlas().node(np.arange(MAZES)[:, None], SITE_CENTRES[sites])
     return sites, np.where(np.take_along_axis(real, sites, axis=1), nodes, -1)
 
 

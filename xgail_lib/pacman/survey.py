@@ -1,7 +1,5 @@
 """Analysing the questionnaire's answers as the paper does (Wang and others, section 5.1.2)."""
 
-import codecs
-import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
+from scipy import stats
 
 from xgail_lib.errors import InputError
+from xgail_lib.support.tables import read_table
 
 ARMS, TASKS, TRIALS = ("rules", "learned"), ("verbal", "visual"), 10
 _COLUMNS = ("session", "arm", "task", "trial", "rating")
@@ -56,18 +55,23 @@ def analyse_answers(folder: str | Path) -> dict[str, Comparison]:
 
 def compare(verbal: Any, visual: Any) -> Comparison:
     """Paired t-test on each person's mean ratings: t = mean(d) / (sd(d) / √n), with d = verbal - visual."""
-    ratings = np.array([verbal, visual, np.subtract(verbal, visual)], dtype=float)
-    people = ratings.shape[1]
-    if people < 2 or np.ptp(ratings[2]) < 1e-9:
+    if len(verbal) < 2 or np.ptp(np.subtract(verbal, visual)) < 1e-9:
         raise InputError("A paired t-test needs, in each arm, two or more people whose differences vary.")
-    means, errors = ratings.mean(axis=1).tolist(), (ratings.std(axis=1, ddof=1) / np.sqrt(people)).tolist()
-    t = means[2] / errors[2]
-    return Comparison(people, means[0], errors[0], means[1], errors[1], t, p_value(t, people - 1))
+    test = stats.ttest_rel(verbal, visual)
+    figures = (
+        np.mean(verbal),
+        stats.sem(verbal),
+        np.mean(visual),
+        stats.sem(visual),
+        test.statistic,
+        test.pvalue,
+    )
+    return Comparison(len(verbal), *map(float, figures))
 
 
 def p_value(t: float, degrees_of_freedom: int) -> float:
     """Two-sided."""
-    return float(2 * stdtr(degrees_of_freedom, -abs(t)))
+    return float(2 * stats.t.sf(abs(t), degrees_of_freedom))
 
 
 def read_answers(paths: Iterable[Path]) -> dict[str, list[list[float]]]:
@@ -93,20 +97,9 @@ def read_answers(paths: Iterable[Path]) -> dict[str, list[list[float]]]:
 
 def _rows(path: Path) -> Iterator[list[str]]:
     # Only the participant's code can be other than ASCII, and the analysis does not use it.
-    raw = path.read_bytes()
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    text = raw.decode(encoding, errors="replace").replace("\ufeff", "")
-    lines = text.strip().splitlines() or [""]
-    skipped = int(len(lines) > 1 and lines[0].startswith("sep="))  # Excel's hint
-    lines = lines[skipped:]
-    reader = csv.DictReader(lines, delimiter=max(",;\t", key=lines[0].count), restval="")
-    if not set(_COLUMNS) <= set(reader.fieldnames or ()):
-        raise InputError(f"{path} is not a file of answers: it needs the columns {', '.join(_COLUMNS)}.")
-    for row in reader:
-        _, arm, task, _, rating = cells = [row[column].strip() for column in _COLUMNS]
+    for line, row in read_table(path, _COLUMNS, errors="replace").items():
+        _, arm, task, _, rating = cells = [row[column] for column in _COLUMNS]
         if arm in ARMS and task in TASKS and _RATING.fullmatch(rating):
             yield [*cells[:-1], rating[0]]
         elif any(cells) and tuple(cells) != _COLUMNS:  # files pasted together repeat the header
-            raise InputError(
-                f"{path}, line {reader.line_num + skipped}: expected an arm, a task and a rating from 1 to 7."
-            )
+            raise InputError(f"{path}, line {line}: expected an arm, a task and a rating from 1 to 7.")

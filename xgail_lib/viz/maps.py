@@ -13,7 +13,8 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
 from xgail_lib.explain.models import as_array
-from xgail_lib.taxi.learning.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer
+from xgail_lib.taxi.learning.observations import REACH, Observer
+from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS, UNITS
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, STEPS
 from xgail_lib.viz.style import AMOUNT, PAGE_WIDTH, SIGNED
@@ -61,7 +62,7 @@ def draw_window(
     grid, box = observe.city.grid, window_box(observe.city, state)
     image = _cells(axes, as_array(values), observe.valid(state), box, **colours)
     _backdrop(axes, observe.city, box, ink=0.22, names=names, taken=[(0.5, 0.47)])
-    lat, lon = map(float, grid.centre(state % grid.cells))
+    lat, lon = map(float, grid.centre(observe.city.space.cell(state)))
     size = grid.cell_size
     axes.add_patch(
         Rectangle((lon - size / 2, lat - size / 2), size, size, fill=False, lw=1.2, path_effects=_HALO)
@@ -165,7 +166,7 @@ def channel_grid(
 
 
 def window_box(city: City, state: int) -> Box:
-    lat, lon = map(float, city.grid.centre(state % city.grid.cells))
+    lat, lon = map(float, city.grid.centre(city.space.cell(state)))
     half = (REACH + 0.5) * city.grid.cell_size
     return lon - half, lon + half, lat - half, lat + half
 

@@ -11,14 +11,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from xgail_lib.errors import InputError
+from xgail_lib.support.intervals import Interval
 from xgail_lib.support.storage import FORMAT
-from xgail_lib.taxi.explaining import assessment
-from xgail_lib.taxi.explaining.assessment import Finding, Fit, Spot
+from xgail_lib.taxi.explaining.atlas import Spot
+from xgail_lib.taxi.explaining.findings import LEAST_PULL, Finding
 from xgail_lib.taxi.explaining.sentences import LEAST_EFFECT
+from xgail_lib.taxi.learning.fit import Fit
 from xgail_lib.taxi.learning.observations import Observer
 from xgail_lib.taxi.learning.strategy import Strategy
 from xgail_lib.taxi.world.city import SPLITS, WEEKDAYS, City
-from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, SLOTS, metres
+from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, metres
 from xgail_lib.viz import report_figures
 from xgail_lib.viz.style import to_png, use_style
 
@@ -99,12 +101,12 @@ def render_report(
         findings=findings,
         actions=ACTIONS,
         least_effect=LEAST_EFFECT,
-        least_pull=assessment.LEAST_PULL,
+        least_pull=LEAST_PULL,
     )
 
 
 def _whereabouts(city: City, state: int) -> dict[str, str]:
-    moment, cell = divmod(state, city.grid.cells)
+    cell = city.space.cell(state)
     lat, lon = map(float, city.grid.centre(cell))
     distances = ((float(metres(lat, lon, place.lat, place.lon)), place.name) for place in city.places)
     away, nearest = min(distances, default=(np.inf, ""))
@@ -114,7 +116,7 @@ def _whereabouts(city: City, state: int) -> dict[str, str]:
     return {
         "title": f"Near {nearest}" if is_near else position,
         "position": position,
-        "when": f"{days[moment // SLOTS]} at {city.clock(state)}",
+        "when": f"{days[city.space.day(state)]} at {city.clock(state)}",
     }
 
 
@@ -129,7 +131,7 @@ def _percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def _interval(ends: assessment.Interval) -> str:
+def _interval(ends: Interval) -> str:
     mean, low, high = (f"{end:+.3f}".replace("-", "−") for end in ends)
     return (
         f"{mean} ({low} to {high})" if np.isfinite(ends).all() else f"{mean} (too few cells for an interval)"

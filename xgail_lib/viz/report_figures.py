@@ -7,12 +7,15 @@ import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from xgail_lib.taxi.explaining.assessment import Finding, Fit, Spot
+from xgail_lib.taxi.explaining.atlas import Spot
+from xgail_lib.taxi.explaining.findings import Finding
 from xgail_lib.taxi.explaining.sentences import Sentence
-from xgail_lib.taxi.learning.observations import TRAFFIC, TRAFFIC_CHANNELS, UNITS, Observer, traffic_maps
+from xgail_lib.taxi.learning.fit import Fit
+from xgail_lib.taxi.learning.observations import Observer, traffic_maps
 from xgail_lib.taxi.learning.strategy import Strategy
+from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS, UNITS
 from xgail_lib.taxi.world.city import City
-from xgail_lib.taxi.world.grid import ACTIONS
+from xgail_lib.taxi.world.grid import ACTIONS, SLOT_SECONDS
 from xgail_lib.viz import maps
 from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH, YELLOW
 
@@ -24,9 +27,9 @@ def overview(city: City, numbered: list[int]) -> Figure:
     states, counts = (
         np.concatenate(parts) for parts in zip(city.train, city.validation, city.test, strict=True)
     )
-    moment, cell = np.divmod(states, city.grid.cells)
+    slot, cell = city.space.slot(states), city.space.cell(states)
     decisions = np.bincount(cell, counts.sum(1), city.grid.cells).clip(1)
-    badges = np.stack(city.grid.centre(np.array(numbered, int) % city.grid.cells), 1)
+    badges = np.stack(city.grid.centre(city.space.cell(np.array(numbered, int))), 1)
     room = np.array([0.035 * city.grid.rows, 0.2 * city.grid.columns]) * city.grid.cell_size
     clear = tuple(place for place in city.places if not (abs(badges - place[1:]) < room).all(1).any())
     maps.draw_city(
@@ -39,7 +42,7 @@ def overview(city: City, numbered: list[int]) -> Figure:
         )
     maps.draw_actions(axes["A"], {"drivers": counts.sum(0) / counts.sum()}, "decisions (%)")
     axes["A"].tick_params("x", labelrotation=90)
-    by_hour = np.bincount(moment // 12 % 24, counts.sum(1), 24)
+    by_hour = np.bincount(slot * SLOT_SECONDS // 3600, counts.sum(1), 24)
     axes["B"].bar(np.arange(24) + 0.5, 100 * by_hour / by_hour.sum(), 0.85)
     axes["B"].set(xlabel="local hour", ylabel="decisions (%)", xticks=range(0, 25, 6))
     return figure

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.language import mirrored
@@ -20,6 +19,7 @@ from xgail_lib.pacman.saliency import MAP_SIZE
 from xgail_lib.support import storage
 from xgail_lib.support.checkpoints import Part, restore_checkpoint, save_checkpoint
 from xgail_lib.support.devices import hardware, resolve_device
+from xgail_lib.support.progress import progress_bar
 from xgail_lib.support.shipped import data_dir
 
 Explainer = PaperExplainer | CentredExplainer
@@ -72,7 +72,7 @@ def train_explainer(
 
     if epochs := range(len(log["validation"]), schedule.epochs):
         examples, held_out = _examples(model, train.to(where)), _examples(model, validation.to(where))
-    for epoch in tqdm(epochs, "epochs", schedule.epochs, initial=epochs.start, disable=not progress):
+    for epoch in progress_bar(epochs, "epochs", progress, total=schedule.epochs, initial=epochs.start):
         torch.manual_seed(schedule.seed + 1000 * (epoch + 1))  # so that a resumed run repeats an unbroken one
         order = torch.randperm(len(train)) + len(train) * torch.randint(2, (len(train),))
         batches = order.to(where).split(schedule.batch)[: max(1, len(train) // schedule.batch)]

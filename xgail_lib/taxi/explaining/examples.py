@@ -21,15 +21,17 @@ def examples(city: City) -> tuple[Example, Example]:
 
     Each is taken on a weekday at 18:50, with the direction that drivers took most often there.
     """
-    cells, (states, counts) = city.grid.cells, city.train
+    by_cell = city.by_cell()
     ranked = []
     for place in city.places:
         state = city.state_at(place.name, EXAMPLE_TIME)
-        moves = counts[states % cells == state % cells, :DIRECTIONS].sum(0)
+        moves = by_cell[city.space.cell(state), :DIRECTIONS]
         ranked.append((moves.sum(), Example(place.name, state, int(moves.argmax()))))
     first, *others = (example for _, example in sorted(ranked, reverse=True))
 
     def cells_apart(other: Example) -> int:
-        return np.ptp(np.divmod(np.array([first.state, other.state]) % cells, city.grid.columns), 1).max()
+        return np.ptp(
+            np.divmod(city.space.cell(np.array([first.state, other.state])), city.grid.columns), 1
+        ).max()
 
     return first, next(other for other in others if cells_apart(other) > 6)

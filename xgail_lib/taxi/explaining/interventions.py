@@ -2,12 +2,16 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from xgail_lib.explain.models import Model, evaluating
-from xgail_lib.taxi.learning.observations import REACH, TRAFFIC, WINDOW, Observer
+from xgail_lib.taxi.learning.evaluation import given_a_move
+from xgail_lib.taxi.learning.observations import REACH, SHAPE, WINDOW, Observer
+from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS
 from xgail_lib.taxi.world.grid import DIRECTIONS, action_of
 
 SECTOR_REACH = 3  # cells
+STATES_AT_ONCE = 8  # with all their nudges, these fit a processor's cache
 
 
 def sectors(reach: int = SECTOR_REACH) -> np.ndarray:
@@ -18,12 +22,11 @@ def sectors(reach: int = SECTOR_REACH) -> np.ndarray:
 
 
 def usual_swings(observe: Observer) -> np.ndarray:
-    """(4,): how far each traffic channel strays over the week in one cell, as a standard deviation.
+    """(4,): how far each traffic channel varies over the week in one cell, as a standard deviation.
 
     Cells count in proportion to the decisions taken in them.
     """
-    states, counts = observe.city.train
-    decisions = np.bincount(states % observe.city.grid.cells, counts.sum(1), observe.city.grid.cells)
+    decisions = observe.city.by_cell().sum(1)
     return np.average(observe.maps.std(0).reshape(len(TRAFFIC), -1), 1, decisions)
 
 
@@ -36,16 +39,27 @@ def pulls(
     The pull is the resulting change in the chance of going that way given a move, averaged over directions.
     `swings` (4,), in scaled units, replace the usual ones.
     """
-    nudges = np.zeros((len(TRAFFIC), DIRECTIONS, 1 + len(TRAFFIC), WINDOW, WINDOW), np.float32)
-    for channel, swing in enumerate(usual_swings(observe) if swings is None else swings):
-        nudges[channel, :, 1 + channel] = sectors() * swing / 2
+    swings = usual_swings(observe) if swings is None else swings
+    nudges = np.zeros((len(TRAFFIC), DIRECTIONS, *SHAPE), np.float32)
+    for index, channel in enumerate(TRAFFIC_CHANNELS):
+        nudges[index, :, channel] = sectors() * swings[index] / 2
     found = []
     with evaluating(policy) as net, torch.no_grad():
-        both_ways = torch.as_tensor(np.stack([nudges, -nudges]), device=net.device)
-        for chunk in np.array_split(states, -(-len(states) * both_ways[..., 0, 0, 0].numel() // 256)):
-            valid = torch.as_tensor(observe.valid(chunk), device=net.device)[:, None, None, None, None]
-            seen = (observe(chunk).to(net.device)[:, None, None, None] + both_ways * valid).clamp_(0, 1)
-            moves = net(seen.flatten(0, 3))[:, :DIRECTIONS].unflatten(0, seen.shape[:4])
-            that_way = (moves / moves.sum(-1, keepdim=True)).diagonal(dim1=-2, dim2=-1)
-            found.append(100 * (that_way[:, 0] - that_way[:, 1]).mean(-1))
+        raising = torch.as_tensor(nudges, device=net.device)
+        for start in range(0, len(states), STATES_AT_ONCE):
+            some = states[start : start + STATES_AT_ONCE]
+            seen = observe(some).to(net.device)
+            valid = torch.as_tensor(observe.valid(some), device=net.device)
+            raised = _chance_that_way(net, seen, valid, raising)
+            lowered = _chance_that_way(net, seen, valid, -raising)
+            found.append(100 * (raised - lowered).mean(-1))
     return torch.cat(found).cpu().numpy()
+
+
+def _chance_that_way(policy: Model, seen: Tensor, valid: Tensor, nudges: Tensor) -> Tensor:
+    """(states, channels, 8): the chance of each direction, once one channel is nudged in that direction."""
+    on_streets = nudges.flatten(0, 1) * valid[:, None, None]  # (states, nudges, *SHAPE)
+    nudged = (seen[:, None] + on_streets).clamp_(0, 1)
+    chances = given_a_move(policy(nudged.flatten(0, 1)))
+    by_nudge = chances.view(len(seen), len(nudges), DIRECTIONS, DIRECTIONS)  # nudged way, then chosen way
+    return by_nudge.diagonal(dim1=2, dim2=3)

@@ -4,7 +4,8 @@ from typing import Any
 
 from xgail_lib import explain
 from xgail_lib.explain.models import Model
-from xgail_lib.taxi.learning.observations import TRAFFIC_CHANNELS, Observer
+from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.world.channels import TRAFFIC_CHANNELS
 
 # SpatialRISE as published (A.3), and as we recommend it after testing on planted models.
 AS_PUBLISHED: dict[str, Any] = {

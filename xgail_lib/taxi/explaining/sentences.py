@@ -18,8 +18,9 @@ from xgail_lib.errors import InputError
 from xgail_lib.explain.models import Model, changeable, evaluating, fill_values
 from xgail_lib.explain.sentences import Clause, confirm, join_clauses, octant
 from xgail_lib.taxi.explaining.interventions import pulls
-from xgail_lib.taxi.learning.evaluation import predict
-from xgail_lib.taxi.learning.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, WINDOW, Observer
+from xgail_lib.taxi.learning.evaluation import given_a_move, predict
+from xgail_lib.taxi.learning.observations import REACH, WINDOW, Observer
+from xgail_lib.taxi.world.channels import CHANNELS, TRAFFIC_CHANNELS
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS
 
@@ -27,12 +28,6 @@ UNUSUAL = 0.8  # the Gi* score past which a cell is a hotspot or a coldspot
 LEAST_EFFECT = 0.15  # levelling a region must take away this share of the odds of the direction
 LEAST_PULL = 0.25  # and its channel must pull the way implied, with this share of the strongest pull
 MASKS = 1000
-WORDS = {  # for a coldspot and a hotspot
-    "pickups": ("the scarce pickups", "the many pickups"),
-    "volume": ("light traffic", "heavy traffic"),
-    "speed": ("slow traffic", "fast traffic"),
-    "waiting": ("short waits", "long waits"),
-}
 
 _DOWN, _ACROSS = np.indices((WINDOW, WINDOW)) - REACH
 _BEARING = octant(_ACROSS, -_DOWN)
@@ -145,7 +140,8 @@ def propose(
         if weight.any():
             cells = _round_the_peak(weight)
             region = Region(channel, cells, high, _where(weight * cells, names))
-            clauses.append(Clause(region, link, f"{WORDS[TRAFFIC[channel - 1]][high]} {region.where}"))
+            words = CHANNELS[channel - 1].high if high else CHANNELS[channel - 1].low
+            clauses.append(Clause(region, link, f"{words} {region.where}"))
     return clauses
 
 
@@ -166,12 +162,6 @@ def levelled(seen: torch.Tensor, level: torch.Tensor, regions: list[Region]) -> 
     for row, region in zip(changed, regions, strict=True):
         row[region.channel] = torch.as_tensor(region.cells)
     return torch.where(changed.to(seen.device), level, seen)
-
-
-def given_a_move(probabilities: torch.Tensor) -> torch.Tensor:
-    """(N, 8). Staying and picking up are mostly not the driver's choice, and have no direction to explain."""
-    moves = probabilities[:, :DIRECTIONS] + 1e-12
-    return moves / moves.sum(1, keepdim=True)
 
 
 def _percent(share: float) -> str:
@@ -219,7 +209,7 @@ def _each_place_once(clauses: list[Clause[Region]]) -> list[Clause[Region]]:
 
 def _place_names(city: City, state: int) -> dict[tuple[int, int], str]:
     """The places in a state's window, by rows south and columns east of the driver."""
-    here = np.array(divmod(state % city.grid.cells, city.grid.columns))
+    here = np.array(divmod(city.space.cell(state), city.grid.columns))
     names = {}
     for name, lat, lon in reversed(city.places):  # of two in one cell, the first listed wins
         down, across = np.divmod(city.grid.cell_of(lat, lon), city.grid.columns) - here
@@ -230,11 +220,11 @@ def _place_names(city: City, state: int) -> dict[tuple[int, int], str]:
 
 def _usual_chances(policy: Model, observe: Observer, state: int) -> np.ndarray:
     """The policy's directions at this cell, each moment weighing as much as drivers moved in it."""
-    cells, train = observe.city.grid.cells, observe.city.train
+    space, train = observe.city.space, observe.city.train
     states, counts = train.where(
-        (train.states % cells == state % cells) & train.counts[:, :DIRECTIONS].any(1)
+        (space.cell(train.states) == space.cell(state)) & train.counts[:, :DIRECTIONS].any(1)
     )
     weights = counts[:, :DIRECTIONS].sum(1)
     if not len(states):
-        states, weights = np.arange(len(observe.maps)) * cells + state % cells, None
-    return np.average(given_a_move(torch.as_tensor(predict(policy, observe, states))).numpy(), 0, weights)
+        states, weights = space.week(space.cell(state)), None
+    return np.average(given_a_move(predict(policy, observe, states)), 0, weights)

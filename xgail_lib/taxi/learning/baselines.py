@@ -22,19 +22,17 @@ def action_frequencies(city: City) -> Predictor:
 
 def cell_table(city: City) -> Predictor:
     """Frequencies in each cell, drawn toward the overall ones."""
-    cells = city.grid.cells
-    counts = np.zeros((cells, len(ACTIONS)))
-    np.add.at(counts, city.train.states % cells, city.train.counts)
-    overall = action_frequencies(city)(np.arange(cells))
+    cell_of, counts = city.space.cell, city.by_cell()
+    overall = action_frequencies(city)(np.arange(len(counts)))
     tables = (_shrunk(counts, overall, prior) for prior in PRIORS)
-    best = min(tables, key=lambda table: nll(table[city.validation.states % cells], city.validation.counts))
-    return lambda states: best[states % cells]
+    best = min(tables, key=lambda table: nll(table[cell_of(city.validation.states)], city.validation.counts))
+    return lambda states: best[cell_of(states)]
 
 
 def cell_time_table(city: City) -> Predictor:
     """Frequencies in each cell at nearby times of day, drawn toward the cell's own."""
-    cells, (states, counts), by_cell = city.grid.cells, city.validation, cell_table(city)
-    table = np.zeros((city.day_classes * SLOTS * cells, len(ACTIONS)), np.float32)
+    (states, counts), by_cell = city.validation, cell_table(city)
+    table = np.zeros((city.space.size, len(ACTIONS)), np.float32)
     table[city.train.states] = city.train.counts
 
     def smoothed(width: float) -> tuple[np.ndarray, np.ndarray]:

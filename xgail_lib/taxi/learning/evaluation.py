@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from xgail_lib.taxi.world.mdp import SeekingMDP, choose
 
 # From states (n,) to the probability of each action (n, 10).
 Predictor = Callable[[np.ndarray], np.ndarray]
+Chances = TypeVar("Chances", np.ndarray, torch.Tensor)
 
 
 def predict(model: Model, observe: Observer, states: np.ndarray) -> np.ndarray:
@@ -23,6 +25,12 @@ def predict(model: Model, observe: Observer, states: np.ndarray) -> np.ndarray:
         return torch.cat([net(observe(chunk).to(net.device)) for chunk in chunks]).cpu().numpy()
 
 
+def given_a_move(probabilities: Chances) -> Chances:
+    """(..., 8). Staying and picking up are mostly not the driver's choice, and have no direction."""
+    moves = probabilities[..., :DIRECTIONS] + 1e-12
+    return moves / moves.sum(-1)[..., None]
+
+
 def nll(probabilities: np.ndarray, counts: np.ndarray) -> float:
     """The mean of -log pi(a|s) over the counted decisions, in nats."""
     return float(-(counts * np.log(np.maximum(probabilities, 1e-30), dtype=np.float64)).sum() / counts.sum())
@@ -30,8 +38,7 @@ def nll(probabilities: np.ndarray, counts: np.ndarray) -> float:
 
 def direction_nll(probabilities: np.ndarray, counts: np.ndarray) -> float:
     """The same over the eight directions alone, given that the taxi moves."""
-    moves = probabilities[:, :DIRECTIONS]
-    return nll(moves / moves.sum(1, keepdims=True), counts[:, :DIRECTIONS])
+    return nll(given_a_move(probabilities), counts[:, :DIRECTIONS])
 
 
 def gap_closed(policy_nll: float, frequencies_nll: float, table_nll: float) -> float:
@@ -56,8 +63,7 @@ def roll_out(policy: Predictor, city: City, episodes: int, seed: int = 0) -> tup
 
 
 def real_visits(city: City, split: str = "test") -> np.ndarray:
-    states, counts = getattr(city, split)
-    return np.bincount(states % city.grid.cells, counts.sum(1), city.grid.cells)
+    return city.by_cell(split).sum(1)
 
 
 def rollout_errors(visits: np.ndarray, lengths: np.ndarray, city: City) -> dict[str, float]:
@@ -66,11 +72,12 @@ def rollout_errors(visits: np.ndarray, lengths: np.ndarray, city: City) -> dict[
     `visit_distance` is total variation: the share of visits that fall in the wrong cells.
     `length_distance` is the earth mover's: how many decisions an episode must gain or lose, on average.
     """
+    from scipy.stats import wasserstein_distance  # slow to import
+
+    decisions = np.arange(len(lengths))
     real, real_lengths = real_visits(city), city.lengths[TEST]
     return {
         "visit_distance": float(np.abs(visits / visits.sum() - real / real.sum()).sum() / 2),
-        "length_distance": float(
-            np.abs(np.cumsum(lengths / lengths.sum() - real_lengths / real_lengths.sum())).sum()
-        ),
-        "mean_length": float(np.average(np.arange(len(lengths)), weights=lengths)),
+        "length_distance": float(wasserstein_distance(decisions, decisions, lengths, real_lengths)),
+        "mean_length": float(np.average(decisions, weights=lengths)),
     }

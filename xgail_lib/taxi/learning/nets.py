@@ -10,7 +10,8 @@ from math import prod
 import torch
 from torch import Tensor, nn
 
-from xgail_lib.taxi.learning.observations import SHAPE, TRAFFIC, WINDOW
+from xgail_lib.taxi.learning.observations import SHAPE, WINDOW
+from xgail_lib.taxi.world.channels import TRAFFIC
 from xgail_lib.taxi.world.grid import ACTIONS
 
 

@@ -7,18 +7,15 @@ import torch
 
 from xgail_lib.errors import InputError
 from xgail_lib.support.devices import resolve_device
+from xgail_lib.taxi.world.channels import CHANNELS, TRAFFIC
 from xgail_lib.taxi.world.city import SLOTS_PER_PERIOD, City
 from xgail_lib.taxi.world.grid import SLOTS, metres
 
 WINDOW = 15
 REACH = WINDOW // 2
-SHAPE = (5, WINDOW, WINDOW)
-TRAFFIC = ("pickups", "volume", "speed", "waiting")
-TRAFFIC_CHANNELS = (1, 2, 3, 4)
-UNITS = ("pickups an hour", "taxis an hour", "km/h while moving", "seconds waited, each taxi")
+SHAPE = (1 + len(CHANNELS), WINDOW, WINDOW)
 SMOOTHING_SLOTS = 6
-# A channel is log(1 + value / knee), scaled to end at 1. Speed spans no decades, so its knee is far away.
-KNEES = np.array([0.25, 1.0, 1000.0, 10.0])
+KNEES = np.array([channel.knee for channel in CHANNELS])
 
 
 def time_kernel(centres: np.ndarray, width: float) -> np.ndarray:
@@ -88,16 +85,16 @@ class Observer:
         Channel 0 stays that of the state. A cell with no decisions averages over the whole week.
         """
         flat = np.ravel(states)
-        observations, cells = self(flat), self.city.grid.cells
+        observations, space = self(flat), self.city.space
         known, counts = self.city.train
-        known_cells = known % cells
-        for cell in np.unique(flat % cells):
+        known_cells = space.cell(known)
+        for cell in np.unique(space.cell(flat)):
             here = known_cells == cell
             weights = np.full(len(self.maps), 1e-9)
-            weights[known[here] // cells] += counts[here].sum(1)
+            weights[space.moment(known[here])] += counts[here].sum(1)
             windows = self._windows[:, :, cell // self.city.grid.columns, cell % self.city.grid.columns]
             mean = torch.tensordot(self._tensor(weights / weights.sum()), windows, 1).clamp(0, 1)
-            observations[torch.as_tensor(flat % cells == cell), 1:] = mean
+            observations[torch.as_tensor(space.cell(flat) == cell), 1:] = mean
         return observations.reshape(*np.shape(states), *SHAPE)
 
     def in_units(self, channel: int, scaled: Any) -> np.ndarray:
@@ -105,18 +102,14 @@ class Observer:
         return KNEES[channel - 1] * np.expm1(np.asarray(scaled) * self._tops[channel - 1])
 
     def _split(self, states: Any) -> tuple[torch.Tensor, ...]:
-        grid = self.city.grid
+        grid, space = self.city.grid, self.city.space
         states = torch.as_tensor(states)
         recording = states.is_cuda and torch.cuda.is_current_stream_capturing()  # values cannot be read then
-        if (
-            states.numel()
-            and not recording
-            and not 0 <= states.min() <= states.max() < len(self.maps) * grid.cells
-        ):
+        if states.numel() and not recording and not 0 <= states.min() <= states.max() < space.size:
             raise InputError("That is not a state of this city. Get one from `city.state`.")
         states = states.to(self.device)
-        cell = states % grid.cells
-        return states // grid.cells, cell, cell // grid.columns, cell % grid.columns
+        cell = space.cell(states)
+        return space.moment(states), cell, cell // grid.columns, cell % grid.columns
 
     def _all_windows(self, maps: np.ndarray) -> torch.Tensor:
         """A view (..., rows, columns, 15, 15) that copies nothing."""

@@ -1,8 +1,8 @@
-"""A learned strategy: its recipe, its two nets, and the file that holds them."""
+"""A learned strategy: its two nets, and the file that holds them."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
@@ -10,49 +10,10 @@ from xgail_lib.errors import InputError
 from xgail_lib.support import storage
 from xgail_lib.support.devices import resolve_device
 from xgail_lib.taxi.learning.nets import DefaultNet, PaperRewardNet, Policy, Reward, paper_net
+from xgail_lib.taxi.learning.recipes import Recipe
 from xgail_lib.taxi.world.city import City, city_folder
 
 KIND = "trained strategy"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to train. The defaults were tuned on San Francisco's validation days."""
-
-    method: Literal["gail", "cloning"] = "gail"
-    states: Literal["expert", "rollouts"] = "expert"  # where the policy's samples are taken
-    nets: Literal["default", "paper"] = "default"
-    widths: tuple[int, ...] = (32, 24, 24, 256, 128)  # the default nets' 3 convolutions and 2 hidden layers
-    reads_context: bool = True  # False hides channel 0 from the default nets
-    knows_policy: bool = True  # the discriminator's logit is f(s, a) - log(10 pi(a|s)), not f(s, a)
-    steps: int = 16_000
-    batch: int = 256
-    rate: float = 6e-3
-    anneal: bool = True
-    entropy: float = 0.001  # lambda in eq. 4
-    discount: float = 0.9  # gamma; only rollouts have a future
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        choices = {
-            "method": ("gail", "cloning"),
-            "states": ("expert", "rollouts"),
-            "nets": ("default", "paper"),
-        }
-        for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise InputError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
-        if min(self.steps, self.batch) < 1 or not self.rate > 0:
-            raise InputError("steps, batch and rate must all be positive.")
-
-
-PRESETS = {
-    "default": Recipe(),
-    "rollouts": Recipe(states="rollouts"),
-    "cloning": Recipe(method="cloning"),
-    # A.2's 200 epochs, each of 6,400 decisions: about what one cab takes in the training days.
-    "paper": Recipe(nets="paper", knows_policy=False, steps=200 * 50, batch=128, rate=2e-6, anneal=False),
-}
 
 
 @dataclass

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from xgail_lib.errors import InputError
 from xgail_lib.support import storage
 from xgail_lib.support.checkpoints import restore_checkpoint, save_checkpoint
 from xgail_lib.support.devices import Repeated, hardware
+from xgail_lib.support.progress import progress_bar
 from xgail_lib.taxi.learning.evaluation import nll, predict
 from xgail_lib.taxi.learning.gail import discriminator_logit, discriminator_loss, policy_gain
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.strategy import KIND, Recipe, Strategy, strategy_path
+from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.learning.strategy import KIND, Strategy, load_strategy, strategy_path
 from xgail_lib.taxi.world.city import ActionCounts, City
 from xgail_lib.taxi.world.mdp import SeekingMDP, choose, draw
 
@@ -123,7 +124,7 @@ def train(
 
     update = Repeated(learn_from_a_batch, generator)
     done, started = max(log["steps"], default=0), time.perf_counter() - log["seconds"]
-    bar = tqdm(range(done, recipe.steps), "Training", recipe.steps, initial=done, disable=not progress)
+    bar = progress_bar(range(done, recipe.steps), "Training", progress, total=recipe.steps, initial=done)
     for step in bar:
         if recipe.anneal:
             optimiser.param_groups[0]["lr"].fill_(recipe.rate * _annealed(step, recipe.steps))
@@ -145,14 +146,35 @@ def train(
     return best
 
 
-def train_into(folder: Path | str, city: City, recipe: Recipe | None = None, **options: Any) -> Strategy:
-    """`train`, with the checkpoint and then the finished strategy kept in `folder`."""
-    checkpoint = Path(folder) / "checkpoint.safetensors"
-    storage.check_replaceable(strategy_path(folder), KIND)
-    strategy = train(city, recipe, checkpoint=checkpoint, **options)
-    strategy.save(folder)
+def train_into(
+    folder: Path | str,
+    city: City,
+    recipe: Recipe,
+    name: str = "default",
+    *,
+    device: str = "auto",
+    progress: bool = True,
+) -> Strategy:
+    """`train`, with the checkpoint and then the strategy kept in `folder`, unless it is there already."""
+    if found := trained_before(folder, city, recipe, name, device):
+        return found
+    storage.check_replaceable(strategy_path(folder, name), KIND)
+    checkpoint = Path(folder) / (
+        "checkpoint.safetensors" if name == "default" else f"checkpoint-{name}.safetensors"
+    )
+    strategy = train(city, recipe, device=device, checkpoint=checkpoint, progress=progress)
+    strategy.save(folder, name)
     checkpoint.unlink()
     return strategy
+
+
+def trained_before(folder: Path | str, city: City, recipe: Recipe, name: str, device: str) -> Strategy | None:
+    """The strategy in `folder`, if it was learned from this very city and recipe."""
+    try:
+        found = load_strategy(folder, name, city=city, device=device)
+    except InputError:
+        return None
+    return found if found.recipe == recipe else None
 
 
 def _annealed(step: int, steps: int) -> float:

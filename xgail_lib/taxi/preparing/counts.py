@@ -8,9 +8,10 @@ import numpy as np
 
 from xgail_lib.taxi.preparing.episodes import Decisions, Ticks, decide, pickup_fixes, resample, working
 from xgail_lib.taxi.preparing.fixes import Trace, clean, load_fixes
-from xgail_lib.taxi.preparing.overview import Survey
+from xgail_lib.taxi.preparing.overview import Overview
 from xgail_lib.taxi.world.city import LONGEST_EPISODE, SLOTS_PER_PERIOD, SPLITS, TRAFFIC_SUMS, TRAIN
 from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, SLOTS, metres
+from xgail_lib.taxi.world.states import StateSpace
 
 STANDING_SPEED = 3 / 3.6  # metres a second
 
@@ -57,22 +58,22 @@ class Statistics:
 
 
 def count_partition(
-    partition: Path, survey: Survey, step: int, day_classes: int, experts: Collection[str] | None
+    partition: Path, overview: Overview, step: int, day_classes: int, experts: Collection[str] | None
 ) -> Statistics:
     """Count one partition; `experts` are the taxis whose decisions count, or None for all."""
-    trace, ticks, cell, at_work, ids = _drive(partition, survey, step)
-    cells = survey.grid.cells
+    trace, ticks, cell, at_work, ids = _drive(partition, overview, step)
+    cells = overview.grid.cells
     is_expert = np.array([experts is None or name in experts for name in ids])
-    moment, split = survey.calendar.look_up(ticks.time)
-    decisions = decide(ticks, cell, at_work & is_expert[ticks.taxi], survey.grid)
-    state = (moment * cells + cell)[decisions.tick]
+    moment, split = overview.calendar.look_up(ticks.time)
+    decisions = decide(ticks, cell, at_work & is_expert[ticks.taxi], overview.grid)
+    state = StateSpace(cells, day_classes).pack(moment, cell)[decisions.tick]
     return Statistics(
         dropped=trace.dropped,
         taxis=int(np.count_nonzero(np.bincount(trace.fixes.taxi))),
         pickups=len(pickup_fixes(trace)),
         visits=np.bincount(cell, minlength=cells),
         traffic=_traffic(
-            trace, ticks, cell, moment, at_work & (split == TRAIN), is_expert, survey, day_classes
+            trace, ticks, cell, moment, at_work & (split == TRAIN), is_expert, overview, day_classes
         ),
         decisions=Tally.of((state * len(SPLITS) + split[decisions.tick]) * len(ACTIONS) + decisions.action),
         starts=Tally.of(state[decisions.first & (split[decisions.tick] == TRAIN)]),
@@ -80,21 +81,21 @@ def count_partition(
     )
 
 
-def occupied_shares(partition: Path, survey: Survey, step: int) -> dict[str, float]:
+def occupied_shares(partition: Path, overview: Overview, step: int) -> dict[str, float]:
     """The share of its working time that each taxi spent with a passenger."""
-    _, ticks, _, at_work, ids = _drive(partition, survey, step)
+    _, ticks, _, at_work, ids = _drive(partition, overview, step)
     worked, occupied = (np.bincount(ticks.taxi, part, len(ids)) for part in (at_work, ~ticks.vacant))
     return {name: occupied[taxi] / worked[taxi] for taxi, name in enumerate(ids) if worked[taxi]}
 
 
 def _drive(
-    partition: Path, survey: Survey, step: int
+    partition: Path, overview: Overview, step: int
 ) -> tuple[Trace, Ticks, np.ndarray, np.ndarray, list[str]]:
     fixes, ids = load_fixes(partition)
-    trace = clean(fixes, survey.grid)
+    trace = clean(fixes, overview.grid)
     ticks = resample(trace, step)
-    cell = survey.grid.cell_of(ticks.lat, ticks.lon)
-    return trace, ticks, cell, working(ticks, cell, survey.depots), ids
+    cell = overview.grid.cell_of(ticks.lat, ticks.lon)
+    return trace, ticks, cell, working(ticks, cell, overview.depots), ids
 
 
 def _traffic(
@@ -104,13 +105,13 @@ def _traffic(
     moment: np.ndarray,
     counted: np.ndarray,
     is_expert: np.ndarray,
-    survey: Survey,
+    overview: Overview,
     day_classes: int,
 ) -> np.ndarray:
-    size = day_classes * SLOTS // SLOTS_PER_PERIOD * survey.grid.cells
+    size = day_classes * SLOTS // SLOTS_PER_PERIOD * overview.grid.cells
 
     def key(taxi: np.ndarray, moment: np.ndarray, cell: np.ndarray) -> np.ndarray:
-        return ~is_expert[taxi] * size + moment // SLOTS_PER_PERIOD * survey.grid.cells + cell
+        return ~is_expert[taxi] * size + moment // SLOTS_PER_PERIOD * overview.grid.cells + cell
 
     def total(keys: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.bincount(keys, weights, 2 * size).reshape(2, size).astype(np.int64)
@@ -120,8 +121,8 @@ def _traffic(
     driven = np.rint(metres(ticks.lat[tick], ticks.lon[tick], ticks.lat[tick + 1], ticks.lon[tick + 1]))
     moving = driven >= STANDING_SPEED * ticks.step
     boarded = trace.fixes.take(pickup_fixes(trace))
-    boarded_moment, boarded_split = survey.calendar.look_up(boarded.time)
-    boarded_where = key(boarded.taxi, boarded_moment, survey.grid.cell_of(boarded.lat, boarded.lon))
+    boarded_moment, boarded_split = overview.calendar.look_up(boarded.time)
+    boarded_where = key(boarded.taxi, boarded_moment, overview.grid.cell_of(boarded.lat, boarded.lon))
     sums = {
         "pickups": total(boarded_where, boarded_split == TRAIN),
         "visits": total(where, cell[tick] != cell[tick + 1]),

@@ -1,25 +1,18 @@
 """Running one function on every partition: on this machine's threads, or on a Dask cluster."""
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
-
-from tqdm.auto import tqdm
+from typing import TypeVar
 
 from xgail_lib.errors import InputError
-from xgail_lib.support import storage
-from xgail_lib.taxi.preparing.counts import Statistics, Tally
 
 MAX_THREADS = 6  # each holds a partition, about 300 MB
 PATIENCE_SECONDS = 20
-CHECKPOINT_SECONDS = 30
-_KIND = "partial count"
 
 Answer = TypeVar("Answer")
 
@@ -40,7 +33,7 @@ class Workers:
 
 
 @contextmanager
-def hire_workers(scheduler: str | None, scratch: Path) -> Iterator[Workers]:
+def open_workers(scheduler: str | None, scratch: Path) -> Iterator[Workers]:
     """Local threads, or the workers of the Dask `scheduler`, which must see `scratch` at the same path."""
     if scheduler is None:
         threads = min(MAX_THREADS, os.cpu_count() or 1)
@@ -69,42 +62,3 @@ def hire_workers(scheduler: str | None, scratch: Path) -> Iterator[Workers]:
         except KilledWorker as error:
             cure = "Give each of their threads 1 GB of memory, and run again to resume."
             raise InputError(f"The cluster's workers keep dying on one partition. {cure}") from error
-
-
-def add_up(
-    count: Callable[[Path], Statistics],
-    partitions: list[Path],
-    workers: Workers,
-    checkpoint: Path | None = None,
-    progress: bool = False,
-) -> Statistics:
-    """The sum of every partition's counts. They are whole numbers, so the order cannot change it."""
-    totals, done = _restore(checkpoint) if checkpoint and checkpoint.exists() else (None, [])
-    counted = set(done)
-    answers = workers.map(count, (part for part in partitions if part.name not in counted))
-    saved = time.monotonic()
-    for part, counts in tqdm(answers, "Counting", len(partitions), initial=len(done), disable=not progress):
-        totals = counts if totals is None else totals + counts
-        done.append(part.name)
-        if checkpoint and time.monotonic() - saved >= CHECKPOINT_SECONDS:
-            _save(checkpoint, totals, done)
-            saved = time.monotonic()
-    assert totals is not None  # the reader never returns an empty list of partitions
-    return totals
-
-
-def _save(checkpoint: Path, totals: Statistics, done: list[str]) -> None:
-    values = asdict(totals)
-    plain = {name: int(values.pop(name)) for name in ("taxis", "pickups")}
-    header = {"done": done, "dropped": values.pop("dropped"), "plain": plain}
-    for name in [name for name, value in values.items() if isinstance(value, dict)]:
-        values |= {f"{name}/{part}": array for part, array in values.pop(name).items()}
-    storage.save(checkpoint, _KIND, values, header)
-
-
-def _restore(checkpoint: Path) -> tuple[Statistics, list[str]]:
-    arrays, header = storage.load(checkpoint, _KIND)
-    tallies = {name.split("/")[0] for name in arrays if "/" in name}
-    values: dict[str, Any] = {name: array for name, array in arrays.items() if "/" not in name}
-    values |= {name: Tally(**storage.under(name, arrays)) for name in tallies}
-    return Statistics(dropped=header["dropped"], **header["plain"], **values), header["done"]

@@ -36,14 +36,14 @@ class Calendar:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Overview:
     grid: Grid
     calendar: Calendar
     depots: np.ndarray  # (cells,) bool
     streets: np.ndarray  # a picture of the density of fixes, 0 to 255, north up
 
 
-def survey(
+def look_over(
     partitions: Sequence[Path],
     timezone: str,
     *,
@@ -51,7 +51,7 @@ def survey(
     cell_size: float | None,
     day_classes: int,
     holidays: Collection[date],
-) -> Survey:
+) -> Overview:
     with sql.connect(partitions[0].parent) as database:
         files = (file for partition in partitions for file in partition.iterdir())
         database.execute(f"CREATE VIEW fixes AS FROM {sql.parquet(files)}")
@@ -62,7 +62,7 @@ def survey(
         )
         quarter, rows = quarters.fetchnumpy().values()
     calendar = make_calendar(quarter, rows, timezone, day_classes, holidays)
-    return Survey(grid, calendar, _depots(vacant, total, grid), _streets(total))
+    return Overview(grid, calendar, _depots(vacant, total, grid), _streets(total))
 
 
 def make_calendar(

@@ -12,13 +12,16 @@ import numpy as np
 
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.preparing.counts import Statistics, Tally, count_partition, occupied_shares
-from xgail_lib.taxi.preparing.executors import Workers, add_up, hire_workers
+from xgail_lib.taxi.preparing.executors import Workers, open_workers
 from xgail_lib.taxi.preparing.fixes import MAX_GAP_SECONDS
-from xgail_lib.taxi.preparing.overview import QUARTER, Survey, grid_for, survey
+from xgail_lib.taxi.preparing.overview import QUARTER, Overview, grid_for, look_over
+from xgail_lib.taxi.preparing.totals import add_up
 from xgail_lib.taxi.reading import ReadOptions, Traces, read_traces
 from xgail_lib.taxi.world.city import SLOTS_PER_PERIOD, SPLITS, TRAFFIC_SUMS, TRAIN, ActionCounts, City
 from xgail_lib.taxi.world.grid import ACTIONS, SLOTS, Grid
-from xgail_lib.taxi.world.places import Place, cells_on_roads, check_places, read_roads
+from xgail_lib.taxi.world.places import Place, check_places
+from xgail_lib.taxi.world.roads import cells_on_roads, read_roads
+from xgail_lib.taxi.world.states import StateSpace
 
 FIFTHS = ("top-fifth", "bottom-fifth")
 TICKS_PER_REQUIRED_VISIT = 500_000
@@ -61,7 +64,7 @@ def prepare_city(
     """
     settings = settings or Settings()
     check_settings(settings)
-    with tempfile.TemporaryDirectory(prefix="xgail-") as name, hire_workers(None, Path(name)) as workers:
+    with tempfile.TemporaryDirectory(prefix="xgail-") as name, open_workers(None, Path(name)) as workers:
         traces = read_traces(sources, options or ReadOptions(), Path(name), progress=progress)
         return count_city(traces, settings, workers, progress=progress)
 
@@ -84,8 +87,8 @@ def count_city(
     checkpoint: Path | None = None,
     progress: bool = False,
 ) -> City:
-    """Survey the partitions, count each one, and add the counts up."""
-    overview = survey(
+    """Look over the partitions, count each one, and add the counts up."""
+    overview = look_over(
         traces.partitions,
         traces.timezone,
         bounds=settings.bounds,
@@ -97,13 +100,15 @@ def count_city(
     on_road = cells_on_roads(read_roads(Path(settings.roads)), overview.grid) if settings.roads else None
     experts = None
     if settings.drivers is not None:
-        parts = workers.map(partial(occupied_shares, survey=overview, step=settings.step), traces.partitions)
+        parts = workers.map(
+            partial(occupied_shares, overview=overview, step=settings.step), traces.partitions
+        )
         experts = _choose_experts(
             settings.drivers, {taxi: s for _, part in parts for taxi, s in part.items()}
         )
     count = partial(
         count_partition,
-        survey=overview,
+        overview=overview,
         step=settings.step,
         day_classes=settings.day_classes,
         experts=experts,
@@ -124,13 +129,14 @@ def _choose_experts(drivers: str | Sequence[str], shares: dict[str, float]) -> f
 
 def _assemble(
     totals: Statistics,
-    overview: Survey,
+    overview: Overview,
     traces: Traces,
     settings: Settings,
     on_road: np.ndarray | None,
     experts: frozenset[str] | None,
 ) -> City:
     grid, calendar = overview.grid, overview.calendar
+    space = StateSpace(grid.cells, settings.day_classes)
     dropped = {why: rows for why, rows in (traces.dropped | totals.dropped).items() if rows}
     rows_kept = traces.rows_read - sum(dropped.values())
     if not rows_kept:
@@ -145,7 +151,7 @@ def _assemble(
         )
     visited = totals.visits >= max(1, totals.visits.sum() // TICKS_PER_REQUIRED_VISIT)
     reachable = visited if on_road is None else on_road
-    splits = _by_split(totals.decisions, reachable)
+    splits = _by_split(totals.decisions, reachable, space)
     action_counts = sum(part.counts.sum(0) for part in splits.values())
     if not np.any(action_counts):
         raise InputError(
@@ -184,7 +190,7 @@ def _assemble(
         traffic=(others if others.any() else own).reshape(len(TRAFFIC_SUMS), *periods, *grid.shape),
         hours=quarters.reshape(periods) * QUARTER / 3600,
         starts=np.stack([totals.starts.keys, totals.starts.counts], 1)[
-            reachable[totals.starts.keys % grid.cells]
+            reachable[space.cell(totals.starts.keys)]
         ],
         moves=np.stack([*np.divmod(origin, len(ACTIONS)), destination, totals.moves.counts], 1),
         stops=totals.stops,
@@ -192,12 +198,12 @@ def _assemble(
     )
 
 
-def _by_split(decisions: Tally, reachable: np.ndarray) -> dict[str, ActionCounts]:
+def _by_split(decisions: Tally, reachable: np.ndarray, space: StateSpace) -> dict[str, ActionCounts]:
     rest, action = np.divmod(decisions.keys, len(ACTIONS))
     state, split = np.divmod(rest, len(SPLITS))
     splits = {}
     for index, name in enumerate(SPLITS):
-        chosen = (split == index) & reachable[state % len(reachable)]
+        chosen = (split == index) & reachable[space.cell(state)]
         states, row = np.unique(state[chosen], return_inverse=True)
         counts = np.zeros((len(states), len(ACTIONS)), np.int64)
         counts[row, action[chosen]] = decisions.counts[chosen]

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from xgail_lib.errors import InputError
 from xgail_lib.support import storage
-from xgail_lib.taxi.preparing.executors import hire_workers
+from xgail_lib.taxi.preparing.executors import open_workers
 from xgail_lib.taxi.preparing.prepare import Settings, check_settings, count_city
 from xgail_lib.taxi.reading import ReadOptions, Traces, read_traces
 from xgail_lib.taxi.reading.read import as_paths
@@ -89,7 +89,7 @@ class Workspace:
             return done
 
         scratch = self.bench / "traces"
-        with hire_workers(scheduler, self.bench) as workers:
+        with open_workers(scheduler, self.bench) as workers:
             traces = _read_once(sources if paths is None else paths, options, scratch, read_key, progress)
             checkpoint = scratch / f"counts-{key}.safetensors" if key else None
             city = count_city(traces, settings, workers, checkpoint=checkpoint, progress=progress)

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
-from tqdm.auto import tqdm
+
+from xgail_lib.support import progress
 
 Database = duckdb.DuckDBPyConnection
 
@@ -41,7 +42,9 @@ def progress_bar(database: Database, label: str, shown: bool) -> Iterator[None]:
     finished = threading.Event()
 
     def follow() -> None:
-        with tqdm(desc=label, total=100, delay=1, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
+        with progress.progress_bar(
+            None, label, total=100, delay=1, bar_format="{l_bar}{bar}| {elapsed}<{remaining}"
+        ) as bar:
             while not finished.wait(0.2):
                 bar.update(max(0, int(database.query_progress()) - bar.n))
             bar.update(100 - bar.n)

@@ -10,8 +10,9 @@ import numpy as np
 from xgail_lib.errors import InputError
 from xgail_lib.support import storage
 from xgail_lib.support.shipped import data_dir
-from xgail_lib.taxi.world.grid import SLOT_SECONDS, SLOTS, Grid
+from xgail_lib.taxi.world.grid import SLOT_SECONDS, Grid
 from xgail_lib.taxi.world.places import Place
+from xgail_lib.taxi.world.states import StateSpace
 
 SPLITS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -34,7 +35,7 @@ class ActionCounts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class City:
-    """A state is one number, `(day class * 288 + slot) * cells + cell`; its first factor is the "moment"."""
+    """A city's counts. A state is one number: get one from `state`, and take it apart with `space`."""
 
     grid: Grid
     step: int  # seconds between decisions
@@ -55,6 +56,16 @@ class City:
     stops: np.ndarray  # (cells,) searches broken off on arrival
     lengths: np.ndarray  # (3 splits, LONGEST_EPISODE + 1) episodes by number of decisions
 
+    @property
+    def space(self) -> StateSpace:
+        return StateSpace(self.grid.cells, self.day_classes)
+
+    def by_cell(self, split: str = "train") -> np.ndarray:
+        """(cells, 10): how often each action was taken in each cell."""
+        states, counts = getattr(self, split)
+        cell = self.space.cell(states)
+        return np.stack([np.bincount(cell, taken, self.grid.cells) for taken in counts.T], 1)
+
     def state(self, lat: float, lon: float, time: str, day: str = "wednesday") -> int:
         """The state at a point, a local time "HH:MM" and a day of the week."""
         cell = int(self.grid.cell_of(lat, lon))
@@ -72,9 +83,7 @@ class City:
         if day.lower() not in WEEKDAYS:
             raise InputError(f"The day must be one of {', '.join(WEEKDAYS)}, not {day!r}.")
         slot = (int(clock[1]) * 3600 + int(clock[2]) * 60) // SLOT_SECONDS
-        return (
-            day_class(WEEKDAYS.index(day.lower()), self.day_classes) * SLOTS + slot
-        ) * self.grid.cells + cell
+        return self.space.at(day_class(WEEKDAYS.index(day.lower()), self.day_classes), slot, cell)
 
     def state_at(self, place: str, time: str, day: str = "wednesday") -> int:
         """The state at one of the city's named places."""
@@ -84,7 +93,7 @@ class City:
         raise InputError(f"There is no place called {place!r}. See `city.places`.")
 
     def clock(self, state: int) -> str:
-        minutes = state // self.grid.cells % SLOTS * SLOT_SECONDS // 60
+        minutes = self.space.slot(state) * SLOT_SECONDS // 60
         return f"{minutes // 60:02}:{minutes % 60:02}"
 
     def sample_states(self, count: int, seed: int = 0, split: str = "test") -> np.ndarray:

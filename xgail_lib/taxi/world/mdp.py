@@ -25,9 +25,9 @@ class SeekingMDP:
     def __init__(self, city: City, device: torch.device | str = "cpu") -> None:
         if not len(city.starts):
             raise InputError("No passenger search begins in the training data. Prepare more traces.")
-        self.cells, self.step_seconds = city.grid.cells, city.step
+        self.space, self.step_seconds = city.space, city.step
         destinations, chances = _transitions(city)
-        arrivals = np.bincount(city.moves[:, 2], city.moves[:, 3], self.cells)
+        arrivals = np.bincount(city.moves[:, 2], city.moves[:, 3], city.grid.cells)
         self.destinations = torch.as_tensor(destinations, device=device)  # (cells, 10, DESTINATIONS)
         self.chances = torch.as_tensor(chances, dtype=torch.float32, device=device)
         self.survival = torch.as_tensor(1 - city.stops / (arrivals + 1), dtype=torch.float32, device=device)
@@ -38,10 +38,10 @@ class SeekingMDP:
         """Cells and clocks of taxis that have just begun to seek."""
         state = self._starts[draw(self._start_counts, count, generator)]
         within_slot = torch.randint(SLOT_SECONDS, (count,), generator=generator, device=state.device)
-        return state % self.cells, state // self.cells * SLOT_SECONDS + within_slot
+        return self.space.cell(state), self.space.moment(state) * SLOT_SECONDS + within_slot
 
     def state(self, cell: Tensor, clock: Tensor) -> Tensor:
-        return clock // SLOT_SECONDS * self.cells + cell
+        return self.space.pack(clock // SLOT_SECONDS, cell)
 
     def step(
         self, cell: Tensor, clock: Tensor, action: Tensor, generator: torch.Generator
@@ -61,8 +61,12 @@ class SeekingMDP:
 
 def draw(cumulative_counts: Tensor, count: int, generator: torch.Generator) -> Tensor:
     """Indices drawn in proportion to counts, given their running total."""
-    uniform = torch.rand(count, generator=generator, device=cumulative_counts.device, dtype=torch.float64)
-    return torch.searchsorted(cumulative_counts, (uniform * cumulative_counts[-1]).long(), right=True)
+    device, total = cumulative_counts.device, cumulative_counts[-1]
+    if device.type == "mps":  # it has no float64, and float32 cannot tell millions of decisions apart
+        drawn = torch.randint(2**62, (count,), generator=generator, device=device) % total
+    else:
+        drawn = (torch.rand(count, generator=generator, device=device, dtype=torch.float64) * total).long()
+    return torch.searchsorted(cumulative_counts, drawn, right=True)
 
 
 def choose(probabilities: Tensor, generator: torch.Generator) -> Tensor:

@@ -15,6 +15,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from xgail_lib.errors import InputError
+from xgail_lib.taxi.world.channels import TRAFFIC
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import DIRECTIONS, METRES_PER_DEGREE, STEPS, Grid
 from xgail_lib.taxi.world.places import Place
@@ -23,7 +24,6 @@ SIDE = 16
 GRID = Grid(west=1.0, south=1.0, cell_size=0.005, rows=SIDE, columns=SIDE)  # open sea, so nobody's home
 FIRST_DAY = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())  # a Monday
 MINUTES = 24 * 60
-FIELDS = ("pickups", "volume", "speed", "waiting")
 KEY_HOURS = 3  # a field is drawn afresh this often, and blended in between
 LOOK_AHEAD = (1, 2)  # cells
 FARE_MINUTES = (6, 16)
@@ -33,7 +33,7 @@ FARE_MINUTES = (6, 16)
 class SimulatedCity:
     """A vacant driver heads in direction d with probability proportional to exp(sum of like * field ahead).
 
-    `likes` weigh `FIELDS`, each in standard deviations and averaged over the next two cells that way.
+    `likes` weigh `TRAFFIC`, each in standard deviations and averaged over the next two cells that way.
     By default drivers like pickups, dislike speed, and ignore volume and waiting.
     """
 
@@ -52,7 +52,7 @@ class SimulatedCity:
         )
 
     def fields(self, minute: int) -> np.ndarray:
-        """(4, 16, 16): `FIELDS` at a minute of the day, with mean 0 and standard deviation near 1."""
+        """(4, 16, 16): `TRAFFIC` at a minute of the day, with mean 0 and standard deviation near 1."""
         key, blend = divmod(minute / 60 / KEY_HOURS, 1)
         this, following = self._key_fields[int(key)], self._key_fields[(int(key) + 1) % len(self._key_fields)]
         return np.cos(blend * np.pi / 2) * this + np.sin(blend * np.pi / 2) * following
@@ -97,7 +97,7 @@ class SimulatedCity:
 
     @cached_property
     def _key_fields(self) -> np.ndarray:
-        noise = np.random.default_rng([self.seed, 0]).normal(size=(24 // KEY_HOURS, len(FIELDS), SIDE, SIDE))
+        noise = np.random.default_rng([self.seed, 0]).normal(size=(24 // KEY_HOURS, len(TRAFFIC), SIDE, SIDE))
         smooth = gaussian_filter(noise, 1.3, axes=(2, 3), mode="wrap")
         return (smooth - smooth.mean((2, 3), keepdims=True)) / smooth.std((2, 3), keepdims=True)
 
@@ -115,7 +115,7 @@ class SimulatedCity:
         for minute in range(MINUTES):
             positions[minute], occupied[minute] = position, fare_left > 0
             cell, vacant = _cell(position), fare_left == 0
-            demand, volume, speed, jam = self.fields(minute).reshape(len(FIELDS), -1)
+            demand, volume, speed, jam = self.fields(minute).reshape(len(TRAFFIC), -1)
             held = rng.random(fleet) < np.minimum(0.15 * np.exp(0.6 * jam[cell]), 0.7)
             for recent, counted in ((rivals, vacant), (traffic, ~held)):
                 recent += (

@@ -10,8 +10,9 @@ from PIL import Image
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.explaining.sentences import given_a_move
-from xgail_lib.taxi.learning.observations import TRAFFIC, UNITS, Observer
+from xgail_lib.taxi.learning.evaluation import given_a_move
+from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.world.channels import TRAFFIC, UNITS
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import (
     ACTIONS,
@@ -19,7 +20,6 @@ from xgail_lib.taxi.world.grid import (
     METRES_PER_DEGREE,
     PICKUP,
     SLOT_SECONDS,
-    SLOTS,
     STAY,
     metres,
 )
@@ -43,7 +43,7 @@ class Cab:
         grid = self.city.grid
         if cell not in range(grid.cells) or not self.city.reachable.flat[cell] or not 0 <= minute < 24 * 60:
             raise InputError("Choose a cell that taxis reach, and a minute of the day from 0 to 1439.")
-        return (bool(weekend) * SLOTS + int(minute) * 60 // SLOT_SECONDS) * grid.cells + cell
+        return self.city.space.at(bool(weekend), int(minute) * 60 // SLOT_SECONDS, cell)
 
     def said(self, state: int, direction: int) -> View:
         """All but SpatialAM, which takes longer than the rest together."""
@@ -56,7 +56,7 @@ class Cab:
         return {
             "text": sentence.text,
             "evidence": " ".join(sentence.evidence()),
-            "place": place_name(self.city, state % self.city.grid.cells),
+            "place": place_name(self.city, self.city.space.cell(state)),
             "direction": sentence.direction,
             "chances": [round(100 * chance) for chance in given_a_move(chances)[0].tolist()],
             "otherwise": f"stays {chances[0, STAY]:.0%} of the time and picks up {chances[0, PICKUP]:.0%}",
@@ -121,9 +121,9 @@ def place_name(city: City, cell: int) -> str:
 
 def _offered_cells(city: City, count: int) -> list[int]:
     """The named places, and then the busiest cells that are at least three from any other."""
-    grid, (states, counts) = city.grid, city.train
+    grid = city.grid
     cells = list(dict.fromkeys(int(grid.cell_of(place.lat, place.lon)) for place in city.places))
-    for cell in np.argsort(-np.bincount(states % grid.cells, counts.sum(1)), kind="stable").tolist():
+    for cell in np.argsort(-city.by_cell().sum(1), kind="stable").tolist():
         apart = np.divmod(cells, grid.columns) - np.array(divmod(cell, grid.columns))[:, None]
         if len(cells) < count and city.reachable.flat[cell] and np.abs(apart).max(0).min() >= 3:
             cells.append(cell)

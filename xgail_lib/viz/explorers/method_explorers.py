@@ -57,7 +57,7 @@ def realness() -> Explorer:
         "examples": [
             {
                 "name": f"{place}, heading {ACTIONS[action]} at {EXAMPLE_TIME}",
-                "cell": state % cab.city.grid.cells,
+                "cell": cab.city.space.cell(state),
                 "direction": action,
                 "curve": [view["point"] for view in sweep],
             }
@@ -94,7 +94,7 @@ def hotspots() -> Explorer:
     views = {key(*choice): next(answer(*choice)) for choice in choices}
     scenery = cab.scenery() | {
         "place": f"{place} at {EXAMPLE_TIME}",
-        "cell": state % cab.city.grid.cells,
+        "cell": cab.city.space.cell(state),
         "traffic": amounts(seen, valid),
         "scores": signed(scores, valid),
         "most": THRESHOLDS[-1].item(),

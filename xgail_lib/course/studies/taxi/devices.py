@@ -10,7 +10,8 @@ from xgail_lib.course.records import Lab, Result, recorded, recorded_as
 from xgail_lib.support.devices import hardware, resolve_device
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, ideal_traffic, important_traffic
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.strategy import Recipe, load_strategy
+from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.learning.strategy import load_strategy
 from xgail_lib.taxi.learning.training import train
 from xgail_lib.taxi.world.city import load_city
 from xgail_lib.taxi.world.grid import DIRECTIONS

@@ -12,8 +12,9 @@ from xgail_lib.course.studies.taxi.runs import FILLS, sample, seeds, trained
 from xgail_lib.explain.models import changeable, fill_values
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, RECOMMENDED, important_traffic
 from xgail_lib.taxi.learning.nets import Policy
-from xgail_lib.taxi.learning.observations import SHAPE, TRAFFIC_CHANNELS
-from xgail_lib.taxi.learning.strategy import Recipe
+from xgail_lib.taxi.learning.observations import SHAPE
+from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.world.channels import TRAFFIC_CHANNELS
 
 SETTINGS = {"published": AS_PUBLISHED, "recommended": RECOMMENDED}
 

@@ -17,8 +17,9 @@ from xgail_lib.support import storage
 from xgail_lib.taxi.explaining.interventions import pulls, usual_swings
 from xgail_lib.taxi.learning.baselines import action_frequencies, cell_table, cell_time_table
 from xgail_lib.taxi.learning.evaluation import Predictor, direction_nll, nll, predict
-from xgail_lib.taxi.learning.observations import TRAFFIC, Observer
-from xgail_lib.taxi.learning.strategy import Recipe
+from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.world.channels import TRAFFIC
 from xgail_lib.taxi.world.city import SPLITS, ActionCounts, City, city_folder, load_city, narrowest
 from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, SLOTS, STAY
 
@@ -54,13 +55,10 @@ def interventions(lab: Lab) -> Result:
 def swapped_maps(lab: Lab) -> Result:
     """How much worse the fit gets when the traffic, or channel 0's clock, is twelve hours wrong."""
     city = load_city()
-    observe, cells = Observer(city, lab.device), city.grid.cells
+    observe, space = Observer(city, lab.device), city.space
     states, counts = city.test.where(np.isin(city.test.states, city.sample_states(lab.scaled(30_000))))
-    day, within_day = np.divmod(states, SLOTS * cells)
-    right, wrong = (
-        observe(states),
-        observe(day * SLOTS * cells + (within_day + SLOTS // 2 * cells) % (SLOTS * cells)),
-    )
+    twelve_hours_on = space.at(space.day(states), space.slot(states) + SLOTS // 2, space.cell(states))
+    right, wrong = (observe(states), observe(twelve_hours_on))
     inputs = {
         "maps": torch.cat([right[:, :1], wrong[:, 1:]], 1),
         "clock": torch.cat([wrong[:, :1], right[:, 1:]], 1),
@@ -86,7 +84,7 @@ def without_fold(city: City, fold: int) -> City:
     """A city whose training and validation decisions avoid a fold, and whose test decisions lie in it."""
     held_out = block_folds(city) == fold
     train, validation, test = (
-        split.where(held_out[split.states % city.grid.cells] == wanted)
+        split.where(held_out[city.space.cell(split.states)] == wanted)
         for split, wanted in ((city.train, False), (city.validation, False), (city.test, True))
     )
     return replace(city, train=train, validation=validation, test=test)
@@ -94,13 +92,12 @@ def without_fold(city: City, fold: int) -> City:
 
 def neighbours_table(city: City) -> Predictor:
     """Frequencies borrowed from the nearest cells that have any. It reads no traffic."""
-    counts = np.zeros((city.grid.cells, len(ACTIONS)))
-    np.add.at(counts, city.train.states % city.grid.cells, city.train.counts)
+    counts = city.by_cell()
     nearby = gaussian_filter(counts.reshape(*city.grid.shape, -1), BLOCK / 3, axes=(0, 1)).reshape(
         counts.shape
     )
     nearby += len(ACTIONS) * counts.sum(0) / counts.sum()
-    return lambda states: (nearby / nearby.sum(1, keepdims=True))[states % city.grid.cells]
+    return lambda states: (nearby / nearby.sum(1, keepdims=True))[city.space.cell(states)]
 
 
 @recorded_as("taxi_unseen_blocks")

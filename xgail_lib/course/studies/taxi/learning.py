@@ -20,7 +20,8 @@ from xgail_lib.taxi.learning.evaluation import (
     rollout_errors,
 )
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.strategy import PRESETS, Recipe, load_strategy
+from xgail_lib.taxi.learning.recipes import PRESETS, Recipe
+from xgail_lib.taxi.learning.strategy import load_strategy
 from xgail_lib.taxi.learning.training import train
 from xgail_lib.taxi.world.city import TEST, City, city_folder, load_city
 from xgail_lib.taxi.world.grid import STAY

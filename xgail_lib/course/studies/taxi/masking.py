@@ -12,8 +12,9 @@ from xgail_lib.course.studies.taxi.runs import sample
 from xgail_lib.explain.models import Model, as_array, evaluating
 from xgail_lib.taxi.explaining.interventions import sectors
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, ideal_traffic, important_traffic
-from xgail_lib.taxi.learning.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS
+from xgail_lib.taxi.learning.observations import REACH
 from xgail_lib.taxi.learning.strategy import load_strategy
+from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS
 
 SAMPLERS = {"rise": "RISE", "pixel": "PixelRISE", "solid": "SolidRISE", "spatial": "SpatialRISE"}
 RIVALS = 4  # other regions tried in each channel: those that do most harm alone

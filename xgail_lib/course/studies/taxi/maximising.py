@@ -106,8 +106,7 @@ def equal_realness(lab: Lab) -> Result:
 
 def best_real_states(policy: Policy, observe: Observer, state: int) -> tuple[np.ndarray, np.ndarray]:
     """For each action, the time of the week at which it is likeliest at this place, and its probability."""
-    cells = observe.city.grid.cells
-    week = np.arange(len(observe.maps)) * cells + state % cells
+    week = observe.city.space.week(observe.city.space.cell(state))
     probabilities = predict(policy, observe, week)
     return week[probabilities.argmax(0)], probabilities.max(0)
 

@@ -16,9 +16,10 @@ from xgail_lib.course.studies.taxi.runs import FILLS, STATES, cost, seeds, train
 from xgail_lib.explain.models import Model, changeable, fill_values
 from xgail_lib.taxi.explaining.interventions import pulls, sectors
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, RECOMMENDED, ideal_traffic, important_traffic
-from xgail_lib.taxi.explaining.sentences import given_a_move
-from xgail_lib.taxi.learning.observations import SHAPE, TRAFFIC, TRAFFIC_CHANNELS, WINDOW, Observer
-from xgail_lib.taxi.learning.strategy import Recipe
+from xgail_lib.taxi.learning.evaluation import given_a_move
+from xgail_lib.taxi.learning.observations import SHAPE, WINDOW, Observer
+from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS
 from xgail_lib.taxi.world.city import load_city
 from xgail_lib.taxi.world.grid import DIRECTIONS
 from xgail_lib.taxi.world.simulate import SimulatedCity

@@ -11,7 +11,8 @@ from xgail_lib.support import storage
 from xgail_lib.taxi.learning.evaluation import predict
 from xgail_lib.taxi.learning.nets import Policy
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.strategy import Recipe, Strategy, load_strategy, strategy_path
+from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.learning.strategy import Strategy, load_strategy
 from xgail_lib.taxi.learning.training import train_into
 from xgail_lib.taxi.world.city import City, load_city
 from xgail_lib.taxi.world.grid import DIRECTIONS
@@ -31,9 +32,7 @@ def trained(lab: Lab, city: City, recipe: Recipe) -> Strategy:
     folder = (
         lab.scratch / "taxi" / storage.fingerprint({}, {"city": city.fingerprint(), **asdict(recipe)})[:16]
     )
-    if not strategy_path(folder).exists():
-        train_into(folder, city, recipe, device=lab.device)
-    return load_strategy(folder, device=lab.device)
+    return train_into(folder, city, recipe, device=lab.device)
 
 
 def cost(strategies: Iterable[Strategy]) -> dict[str, Any]:

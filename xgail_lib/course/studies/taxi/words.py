@@ -14,14 +14,16 @@ from xgail_lib.taxi.explaining.sentences import (
     LEAST_PULL,
     Region,
     describe,
-    given_a_move,
     implied_taste,
     levelled,
 )
-from xgail_lib.taxi.learning.observations import REACH, TRAFFIC, TRAFFIC_CHANNELS, Observer
-from xgail_lib.taxi.learning.strategy import Recipe, Strategy, load_strategy
+from xgail_lib.taxi.learning.evaluation import given_a_move
+from xgail_lib.taxi.learning.observations import REACH, Observer
+from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.learning.strategy import Strategy, load_strategy
+from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS
 from xgail_lib.taxi.world.city import City, load_city
-from xgail_lib.taxi.world.grid import DIRECTIONS, SLOT_SECONDS, SLOTS
+from xgail_lib.taxi.world.grid import DIRECTIONS, SLOT_SECONDS
 from xgail_lib.taxi.world.simulate import SimulatedCity
 
 # The thresholds were chosen on the simulated cities of seeds 100 and 101, which no figure reports.
@@ -46,8 +48,8 @@ def agrees_with_rule(
     to its own mean, which also asks whether the hidden field is high where the measured map is.
     A clause fails if its channel is one that drivers ignore, or if its region is one they do not look at.
     """
-    moment, cell = divmod(state, observe.city.grid.cells)
-    minute = round((moment % SLOTS + 0.4) * SLOT_SECONDS / 60)
+    slot, cell = observe.city.space.slot(state), observe.city.space.cell(state)
+    minute = round((slot + 0.4) * SLOT_SECONDS / 60)
     corner = np.array(divmod(cell, observe.city.grid.columns))[:, None] - REACH
     inside, window = (tuple(np.argwhere(cells).T + corner) for cells in (region.cells, observe.valid(state)))
     fields = world.fields(minute)
