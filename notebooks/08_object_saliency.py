@@ -16,6 +16,7 @@ import torch
 
 from xgail_lib import pacman
 from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.charts import draw_shares
 from xgail_lib.course.studies.pacman import frames
 from xgail_lib.course.studies.pacman.saliency import signs, value_or_choice
 from xgail_lib.exercises import check
@@ -23,7 +24,7 @@ from xgail_lib.pacman.language import NAMED_KINDS
 from xgail_lib.pacman.pixels import SPRITE_COLOURS
 from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.viz import style
-from xgail_lib.viz.pacman import SALIENCY_COLOURS, draw_game, draw_saliency, draw_shares, saliency_key, stills
+from xgail_lib.viz.pacman import SALIENCY_COLOURS, draw_game, draw_saliency, saliency_key, stills
 
 chapter = Chapter(profile, device, budget)
 

@@ -16,13 +16,14 @@ import numpy as np
 
 from xgail_lib import pacman
 from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.charts import draw_shares
 from xgail_lib.course.studies.pacman import frames, sentences
 from xgail_lib.exercises import check
 from xgail_lib.pacman import Move, rules, verified
 from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.scene import Box, GameObject, Scene
 from xgail_lib.viz import style
-from xgail_lib.viz.pacman import draw_game, draw_saliency, draw_shares, stills, write_under
+from xgail_lib.viz.pacman import draw_game, draw_saliency, stills, write_under
 
 chapter = Chapter(profile, device, budget)
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from xgail_lib import pacman
 from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.charts import draw_shares
 from xgail_lib.course.studies.explorers import game_views
 from xgail_lib.course.studies.pacman import frames, judging, learning, stress
 from xgail_lib.course.studies.pacman.learning import CENTRED, COMMONEST, NEIGHBOUR
@@ -26,7 +27,7 @@ from xgail_lib.pacman.learned import TABLE_1, centred_model
 from xgail_lib.pacman.learned.scoring import bleu, judge
 from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.viz import explorers, style
-from xgail_lib.viz.pacman import draw_game, draw_saliency, draw_shares, stills, write_under
+from xgail_lib.viz.pacman import draw_game, draw_saliency, stills, write_under
 
 chapter = Chapter(profile, device, budget)
 trained = chapter.stored(learning.centred_model)

@@ -66,8 +66,8 @@ def test_a_second_copy_saved_by_a_spreadsheet_changes_nothing(folder, separator,
         ("sep=,\n" + answers("e", 8, 4), "line 3"),
         (answers("a", 1, 4), "disagrees"),
         (answers("e", 5, 4).rsplit("\n", 2)[0], r"e\.csv lacks 10 ratings"),
-        ("name,grade\nx,1", "not a file of answers"),
-        ("", "not a file of answers"),
+        ("name,grade\nx,1", "needs the columns session"),
+        ("", "needs the columns session"),
     ],
 )
 def test_a_bad_file_is_named(folder, text, cause):

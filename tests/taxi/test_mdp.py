@@ -50,7 +50,7 @@ def test_midnight_keeps_the_class_of_day(mdp):
 
 def test_the_value_ahead_is_the_mean_over_sampled_steps(mdp):
     generator = torch.Generator().manual_seed(0)
-    values, (cell, clock) = torch.rand(mdp.cells, generator=generator), mdp.start(1, generator)
+    values, (cell, clock) = torch.rand(mdp.space.cells, generator=generator), mdp.start(1, generator)
     action = torch.arange(10).repeat(4000)
     after, _, ended = mdp.step(cell.expand(len(action)), clock, action, generator)
     sampled = (values[after] * ~ended).view(-1, 10).mean(0)

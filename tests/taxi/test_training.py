@@ -122,11 +122,12 @@ def test_other_settings_do_not_resume_a_checkpoint(small_city, tmp_path, monkeyp
 
 def test_a_damaged_checkpoint_is_named_and_the_earlier_strategy_kept(small_city, tmp_path, monkeypatch):
     earlier = training.train_into(tmp_path, small_city, TINY, device="cpu")
-    interrupted(monkeypatch, lambda: training.train_into(tmp_path, small_city, TINY))
+    another = replace(TINY, seed=1)
+    interrupted(monkeypatch, lambda: training.train_into(tmp_path, small_city, another))
     checkpoint = tmp_path / "checkpoint.safetensors"
     checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
     with pytest.raises(InputError, match=r"checkpoint\.safetensors is damaged"):
-        training.train_into(tmp_path, small_city, TINY)
+        training.train_into(tmp_path, small_city, another)
     assert same_weights(taxi.load_strategy(tmp_path), earlier)
 
 

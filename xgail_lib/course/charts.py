@@ -25,3 +25,16 @@ def draw_estimates(
         errors = np.array([middle - low, high - middle]).clip(min=0)
         axes.bar(places, middle, width, yerr=errors, label=label, error_kw={"linewidth": 0.8})
     axes.set_xticks(range(len(groups)), list(groups.values()))
+
+
+def draw_shares(
+    axes: Axes,
+    figures: Mapping[str, float],
+    pattern: str,
+    groups: Mapping[str, str],
+    series: Mapping[str, str],
+) -> None:
+    """`draw_estimates`, on a scale from 0% to 100%."""
+    draw_estimates(axes, figures, pattern, groups, series)
+    axes.set_ylim(0, 1.02)
+    axes.yaxis.set_major_formatter("{x:.0%}")

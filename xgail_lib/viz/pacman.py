@@ -1,7 +1,7 @@
 """Pictures of Ms. Pac-Man: the game, object saliency over it, and the sentence beneath."""
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import AsinhNorm
 from matplotlib.patches import Rectangle
 
-from xgail_lib.course.charts import draw_estimates
 from xgail_lib.pacman import Episode, Game, GameObject, Move, Saliency, read_scene
 from xgail_lib.pacman.emulator import FRAMES_PER_STEP
 from xgail_lib.pacman.maze import MAZE_HEIGHT, SCREEN_WIDTH
@@ -104,19 +103,6 @@ def write_under(axes: Axes, *paragraphs: str, width: int = 44) -> None:
 def box_patch(item: GameObject, margin: float, **style: Any) -> Rectangle:
     x, y, width, height = item.box
     return Rectangle((x - margin, y - margin), width + 2 * margin, height + 2 * margin, **style)
-
-
-def draw_shares(
-    axes: Axes,
-    figures: Mapping[str, float],
-    pattern: str,
-    groups: Mapping[str, str],
-    series: Mapping[str, str],
-) -> None:
-    """`draw_estimates`, on a scale from 0% to 100%."""
-    draw_estimates(axes, figures, pattern, groups, series)
-    axes.set_ylim(0, 1.02)
-    axes.yaxis.set_major_formatter("{x:.0%}")
 
 
 def _finish(axes: Axes, still: Still, action: int | None, colour: str) -> None:
