@@ -111,7 +111,9 @@ chapter.show(
 # 0 or 1. The last term should be $\pm p$ for those two, and 0 for the rest.
 
 # %%
-toy = explain.spatial_rise(lambda x: x[:, :, 0, 0] - x[:, :, 1, 2], np.ones((1, 2, 3)), sampler="pixel")
+toy = explain.spatial_rise(
+    lambda x: x[:, :, 0, 0] - x[:, :, 1, 2], np.ones((1, 2, 3)), sampler="pixel", baseline=0
+)
 toy.signed[0, 0].round(2) + 0
 
 # %% [markdown]

@@ -59,9 +59,9 @@ def test_the_plain_loops_estimate_eq_10():
     def model(maps):
         return maps[:, 0, 7, 7:8]
 
-    smooth = explain.spatial_rise(model, seen, sampler="rise", n_masks=20_000).importance
+    smooth = explain.spatial_rise(model, seen, sampler="rise", baseline=0, n_masks=20_000).importance
     np.testing.assert_allclose(masking.plain_rise(model, seen, 20_000, 300), smooth, atol=0.02)
-    clustered = explain.spatial_rise(model, seen, n_masks=20_000)
+    clustered = explain.spatial_rise(model, seen, sampler="spatial", baseline=0, n_masks=20_000)
     plain = masking.plain_eq11(model, seen, torch.tensor(clustered.clusters), 20_000, 300)
     np.testing.assert_allclose(plain, clustered.importance, atol=0.02)
 

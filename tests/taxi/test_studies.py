@@ -48,7 +48,7 @@ def test_covering_an_additive_model_hurts_most_with_every_top_region():
     def total(x):
         return x.sum((1, 2, 3))[:, None]
 
-    found = explain.spatial_rise(total, seen, channels=taxi.TRAFFIC_CHANNELS, sampler="pixel")
+    found = explain.spatial_rise(total, seen, channels=taxi.TRAFFIC_CHANNELS, sampler="pixel", baseline=0)
     drops = masking.largest_drops(total, seen, 0, found)
     assert drops[4] == pytest.approx(seen[1:].max((1, 2)).sum(), abs=1e-4) and (np.diff(drops) > 0).all()
 

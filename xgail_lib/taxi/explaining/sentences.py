@@ -92,6 +92,7 @@ def describe(
             seen,
             channels=TRAFFIC_CHANNELS,
             valid=valid,
+            sampler="spatial",
             threshold=UNUSUAL,
             max_size=4,
             baseline="mean",
