@@ -15,6 +15,7 @@ Whatever the files leave open is asked of the user, never guessed.
 """
 
 from xgail_lib.taxi.reading.options import ReadOptions, parse_columns
+from xgail_lib.taxi.reading.partitions import Partition, load_partition
 from xgail_lib.taxi.reading.read import Traces, read_traces
 
-__all__ = ["ReadOptions", "Traces", "parse_columns", "read_traces"]
+__all__ = ["Partition", "ReadOptions", "Traces", "load_partition", "parse_columns", "read_traces"]

@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.reading import sql, times
 
@@ -13,6 +15,21 @@ MAX_OPEN_FILES = 200
 # Partitions are read a few times and deleted, so write them fast rather than small.
 _PARQUET = """FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE 61440,
     DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"""
+
+
+Partition = Path
+
+
+def load_partition(partition: Partition) -> tuple[tuple[np.ndarray, ...], list[str]]:
+    """The columns taxi, time, lat, lon and occupied, by taxi and time, and the id of each taxi number."""
+    with sql.connect(partition.parent) as database:
+        database.execute(f"SET threads = 1; CREATE VIEW fixes AS FROM {sql.parquet(partition.iterdir())}")
+        database.execute("CREATE TYPE id AS ENUM (SELECT DISTINCT taxi FROM fixes ORDER BY taxi)")
+        ids = database.sql("SELECT enum_range(NULL::id)").fetchall()[0][0]
+        query = "SELECT enum_code(taxi::id)::INT AS taxi, time, lat, lon, occupied FROM fixes"
+        columns = database.sql(query).fetchnumpy()
+    order = np.argsort((columns["taxi"].astype(np.int64) << 36) + columns["time"], kind="stable")
+    return tuple(np.asarray(column)[order] for column in columns.values()), ids
 
 
 class _Piece(NamedTuple):

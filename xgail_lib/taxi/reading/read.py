@@ -53,6 +53,8 @@ class Traces:
     timezone: str
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    quarters: list[int] = field(default_factory=list)
+    rows_by_quarter: list[int] = field(default_factory=list)
 
 
 def as_paths(sources: Any) -> list[str | os.PathLike[str]] | None:
@@ -65,7 +67,14 @@ def as_paths(sources: Any) -> list[str | os.PathLike[str]] | None:
     return paths if all(isinstance(path, str | os.PathLike) for path in paths) else None
 
 
-def read_traces(sources: Any, options: ReadOptions, scratch: Path, *, progress: bool = False) -> Traces:
+def read_traces(
+    sources: Any,
+    options: ReadOptions,
+    scratch: Path,
+    *,
+    bounds: tuple[float, float, float, float] | None = None,
+    progress: bool = False,
+) -> Traces:
     """Read a path, a list of paths (files, folders, archives), or a pandas or Polars frame.
 
     Everything is written to a new folder in `scratch`, which the caller deletes when done with it.
@@ -113,7 +122,11 @@ def _read(
     notes.append(f"Time zone: {timezone}{'' if options.timezone else ', looked up from the coordinates'}.")
     notes += [advice for reason, advice in _HOW_TO_KEEP.items() if dropped[reason]]
     reasons = dict(sorted((+dropped).items()))
-    return Traces(folders, rows_read, reasons, timezone, list(dict.fromkeys(notes)), listing.skipped)
+    everything = sql.parquet(file for part in folders for file in part.iterdir())
+    tally = database.sql(f"SELECT time // 900, count(*) FROM {everything} GROUP BY 1 ORDER BY 1").fetchall()
+    quarters, rows = map(list, zip(*tally, strict=True))
+    notes = list(dict.fromkeys(notes))
+    return Traces(folders, rows_read, reasons, timezone, notes, listing.skipped, quarters, rows)
 
 
 def _convert(
