@@ -1,7 +1,8 @@
 """A simulated city whose drivers follow a known rule, and the ordinary GPS files that they leave.
 
 Four smooth random fields drift through the day, one behind each traffic channel: where passengers hail,
-where fares go, how fast they are driven, and where jams hold taxis up.
+where fares go, how fast they are driven, and where jams hold taxis up. A fifth, the hidden field, shows in
+no channel. As in a real city, the maps that are measured from the traces also record the drivers' choices.
 """
 
 import tempfile
@@ -25,22 +26,57 @@ GRID = Grid(west=1.0, south=1.0, cell_size=0.005, rows=SIDE, columns=SIDE)  # op
 FIRST_DAY = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())  # a Monday
 MINUTES = 24 * 60
 KEY_HOURS = 3  # a field is drawn afresh this often, and blended in between
-LOOK_AHEAD = (1, 2)  # cells
+FIELD_WIDTH = 1.3  # cells
+DOWNTOWN = np.array([1, 1, -1, 1])  # how `TRAFFIC` goes together: many pickups, heavy, slow, long waits
+NOT_MOVED = DIRECTIONS  # the heading of a taxi that has only just begun its search
+
+USUAL_HAIL = 0.12  # the chance of a passenger in a vacant minute
+USUAL_HOLD = 0.15  # the chance of standing in traffic for a minute
+USUAL_SPEED = 50 * 1000 / 60 / (GRID.cell_size * METRES_PER_DEGREE)  # of a fare: 50 km/h in cells a minute
 FARE_MINUTES = (6, 16)
+MEMORY_MINUTES = 15  # over which a cell's crowd of taxis is averaged
+LEAST_FLEET = 400  # taxi-days; a smaller fleet is a sample of this many, whose other taxis are not logged
 
 
 @dataclass(frozen=True)
 class SimulatedCity:
-    """A vacant driver heads in direction d with probability proportional to exp(sum of like * field ahead).
+    """A vacant driver who moves takes direction d with probability proportional to the exponential of
 
-    `likes` weigh `TRAFFIC`, each in standard deviations and averaged over the next two cells that way.
-    By default drivers like pickups, dislike speed, and ignore volume and waiting.
+        (likes . fields + hidden * hidden field), averaged over the next `sight` cells that way
+        + habit * the cell's own liking for d + momentum * cos(the turn from the last move to d).
+
+    `likes` weigh `TRAFFIC`. Every field has a standard deviation of 1. By default drivers like pickups,
+    dislike speed, and ignore volume and waiting.
+
+    - `feedback`: at 1, pickups and volume rise wherever vacant taxis go. At 0 the city cancels both, as no
+      real one does.
+    - `sharing`: at 0 a passenger hails any taxi that passes, so twice the taxis make twice the pickups.
+      At 1 rivals share a fixed number of passengers.
+    - `correlation`: how far the four fields rise and fall together, as they do toward a downtown.
     """
 
     seed: int = 0
     taxis: int = 300
     days: int = 5
     likes: tuple[float, float, float, float] = (0.8, 0.0, -0.8, 0.0)
+    feedback: float = 1.0
+    sharing: float = 0.5
+    hidden: float = 0.5
+    correlation: float = 0.0
+    momentum: float = 1.0
+    habit: float = 0.5
+    sight: int = 2  # cells
+
+    def __post_init__(self) -> None:
+        if min(self.taxis, self.days, self.sight) < 1:
+            raise InputError("A simulated city needs at least one taxi, one day and a sight of one cell.")
+        if len(self.likes) != len(TRAFFIC):
+            raise InputError(f"`likes` needs a number for each of {', '.join(TRAFFIC)}.")
+        if not np.isfinite([*self.likes, self.hidden, self.momentum, self.habit]).all():
+            raise InputError("`likes`, `hidden`, `momentum` and `habit` must be finite numbers.")
+        for dial in ("feedback", "sharing", "correlation"):
+            if not 0 <= getattr(self, dial) <= 1:
+                raise InputError(f"`{dial}` must be from 0 to 1, not {getattr(self, dial)}.")
 
     @property
     def places(self) -> tuple[Place, ...]:
@@ -53,18 +89,20 @@ class SimulatedCity:
 
     def fields(self, minute: int) -> np.ndarray:
         """(4, 16, 16): `TRAFFIC` at a minute of the day, with mean 0 and standard deviation near 1."""
-        key, blend = divmod(minute / 60 / KEY_HOURS, 1)
-        this, following = self._key_fields[int(key)], self._key_fields[(int(key) + 1) % len(self._key_fields)]
-        return np.cos(blend * np.pi / 2) * this + np.sin(blend * np.pi / 2) * following
+        return _blend(self._key_fields, minute)[:-1]
 
-    def rule(self, minute: int, change: np.ndarray | float = 0.0) -> np.ndarray:
-        """(cells, 8): the true chance of each direction given a move, with `change` added to the fields."""
-        reach = max(LOOK_AHEAD)
-        appeal = np.pad(np.tensordot(self.likes, self.fields(minute) + change, 1), reach, mode="edge")
-        row, column = (axis[:, None] + reach for axis in np.divmod(np.arange(GRID.cells), SIDE))
-        down, across = STEPS[:DIRECTIONS].T
-        ahead = np.mean([appeal[row + far * down, column + far * across] for far in LOOK_AHEAD], 0)
-        return softmax(np.where(self._open, ahead, -np.inf), 1)
+    def hidden_field(self, minute: int) -> np.ndarray:
+        """(16, 16): what drivers follow that no channel shows."""
+        return _blend(self._key_fields, minute)[-1]
+
+    def rule(self, minute: int, change: np.ndarray | float = 0.0, heading: int | None = None) -> np.ndarray:
+        """(cells, 8): the true chance of each direction given a move, with `change` added to the fields.
+
+        `heading` is the direction of the taxi's last move, or None if its search has only just begun.
+        """
+        changed = np.tensordot(self.likes, np.broadcast_to(change, (len(TRAFFIC), SIDE, SIDE)), 1)
+        appeal = _blend(self._key_appeal, minute) + self._ahead(changed)
+        return softmax(appeal + self._habits + self._turns[NOT_MOVED if heading is None else heading], 1)
 
     def write(self, folder: Path | str) -> Path:
         """Write a CSV file for each day, with a fix a minute from each taxi, and return the folder."""
@@ -72,80 +110,151 @@ class SimulatedCity:
 
         folder = Path(folder)
         paths = [folder / f"simulated_day_{day + 1:02}.csv" for day in range(self.days)]
-        if min(self.taxis, self.days) < 1:
-            raise InputError("A simulated city needs at least one taxi and one day.")
         if taken := [path for path in paths if path.exists()]:
             raise InputError(f"{taken[0]} exists already. Choose an empty folder.")
-        lat, lon, occupied = (part.reshape(MINUTES, self.days, self.taxis) for part in self._drive())
-        minute, taxi = np.divmod(np.arange(MINUTES * self.taxis), self.taxis)
+        fixes = self._fixes()
         folder.mkdir(parents=True, exist_ok=True)
         with duckdb.connect() as database:
             for day, path in enumerate(paths):
-                columns = {"taxi": taxi + 1, "time": FIRST_DAY + 60 * (day * MINUTES + minute)}
-                columns |= {"lat": lat[:, day].ravel().round(6), "lon": lon[:, day].ravel().round(6)}
-                database.register("fixes", columns | {"occupied": occupied[:, day].ravel()})
+                database.register("fixes", {name: column[day].ravel() for name, column in fixes.items()})
                 database.table("fixes").write_csv(str(path), use_tmp_file=True)
         return folder
 
     def prepare(self) -> City:
-        """Write the raw files, and read them back as anybody's traces would be."""
+        """The city that the files of `write` give."""
         from xgail_lib.taxi.preparing.prepare import Settings, prepare_city
 
+        settings = Settings(bounds=GRID.bounds, cell_size=GRID.cell_size, places=self.places)
         with tempfile.TemporaryDirectory() as folder:
-            settings = Settings(bounds=GRID.bounds, cell_size=GRID.cell_size, places=self.places)
             return prepare_city(self.write(folder), settings)
 
     @cached_property
     def _key_fields(self) -> np.ndarray:
-        noise = np.random.default_rng([self.seed, 0]).normal(size=(24 // KEY_HOURS, len(TRAFFIC), SIDE, SIDE))
-        smooth = gaussian_filter(noise, 1.3, axes=(2, 3), mode="wrap")
-        return (smooth - smooth.mean((2, 3), keepdims=True)) / smooth.std((2, 3), keepdims=True)
+        """(keys, 5, 16, 16): `TRAFFIC` and the hidden field, every `KEY_HOURS`."""
+        shape = (24 // KEY_HOURS, len(TRAFFIC) + 2, SIDE, SIDE)
+        noise = np.random.default_rng([self.seed, 0]).normal(size=shape)
+        smooth = gaussian_filter(noise, FIELD_WIDTH, axes=(2, 3), mode="wrap")
+        smooth = (smooth - smooth.mean((2, 3), keepdims=True)) / smooth.std((2, 3), keepdims=True)
+        own, common, hidden = np.split(smooth, [-2, -1], axis=1)
+        shared = DOWNTOWN[:, None, None] * common
+        traffic = np.sqrt(1 - self.correlation) * own + np.sqrt(self.correlation) * shared
+        return np.concatenate([traffic, hidden], 1)
 
     @cached_property
-    def _open(self) -> np.ndarray:
-        return GRID.neighbours()[:, :DIRECTIONS] >= 0
+    def _key_appeal(self) -> np.ndarray:
+        """(keys, cells, 8): the part of the rule that comes from the fields."""
+        weights = (*self.likes, self.hidden)
+        return np.stack([self._ahead(np.tensordot(weights, fields, 1)) for fields in self._key_fields])
+
+    @cached_property
+    def _habits(self) -> np.ndarray:
+        """(cells, 8): each cell's own liking for each direction. No move leads off the grid."""
+        liking = np.random.default_rng([self.seed, 2]).normal(size=(GRID.cells, DIRECTIONS))
+        return np.where(GRID.neighbours()[:, :DIRECTIONS] >= 0, self.habit * liking, -np.inf)
+
+    @cached_property
+    def _turns(self) -> np.ndarray:
+        """(9, 8): the pull of each heading on each direction. `NOT_MOVED` pulls nowhere."""
+        angle = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
+        return np.vstack([self.momentum * np.cos(angle[:, None] - angle), np.zeros(DIRECTIONS)])
+
+    def _ahead(self, field: np.ndarray) -> np.ndarray:
+        """(cells, 8): a field's mean over the next `sight` cells in each direction."""
+        padded = np.pad(field, self.sight, mode="edge")
+        row, column = (axis[:, None] + self.sight for axis in np.divmod(np.arange(GRID.cells), SIDE))
+        down, across = STEPS[:DIRECTIONS].T
+        distances = range(1, self.sight + 1)
+        return np.mean([padded[row + far * down, column + far * across] for far in distances], 0)
+
+    def _fixes(self) -> dict[str, np.ndarray]:
+        """The columns of the GPS files, each (days, minutes, taxis)."""
+        logged = self.days * self.taxis
+        rows, columns, occupied = (
+            part[:, :logged].reshape(MINUTES, self.days, self.taxis).swapaxes(0, 1) for part in self._drive()
+        )
+        day, minute, taxi = np.indices(occupied.shape, sparse=True)
+        return {
+            "taxi": np.broadcast_to(taxi + 1, occupied.shape),
+            "time": np.broadcast_to(FIRST_DAY + 60 * (day * MINUTES + minute), occupied.shape),
+            "lat": (GRID.south + (SIDE - rows) * GRID.cell_size).round(6),
+            "lon": (GRID.west + columns * GRID.cell_size).round(6),
+            "occupied": occupied,
+        }
 
     def _drive(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Latitude, longitude and flag, each (minutes, days * taxis). Every day starts afresh."""
-        rng, fleet = np.random.default_rng([self.seed, 1]), self.days * self.taxis
+        """Row, column and flag, each (minutes, taxi-days). Days are alike, so all are driven side by side."""
+        rng, fleet = np.random.default_rng([self.seed, 1]), max(self.days * self.taxis, LEAST_FLEET)
         position, fare_left = rng.uniform(0, SIDE, (fleet, 2)), rng.integers(0, FARE_MINUTES[1], fleet)
+        heading = np.full(fleet, NOT_MOVED)
         positions, occupied = np.empty((MINUTES, fleet, 2)), np.empty((MINUTES, fleet), np.int8)
-        # Recent vacant taxis and moving taxis in each cell; 1 is the whole fleet spread evenly.
-        rivals, traffic = np.full(GRID.cells, 0.3), np.full(GRID.cells, 0.8)
+        # Recent vacant taxis and moving taxis in each cell; 1 is the city's mean.
+        rivals, traffic = np.ones(GRID.cells), np.ones(GRID.cells)
+        # With all the feedback cancelled, rivals share every passenger.
+        shared = 1 - self.feedback * (1 - self.sharing)
         for minute in range(MINUTES):
             positions[minute], occupied[minute] = position, fare_left > 0
             cell, vacant = _cell(position), fare_left == 0
             demand, volume, speed, jam = self.fields(minute).reshape(len(TRAFFIC), -1)
-            held = rng.random(fleet) < np.minimum(0.15 * np.exp(0.6 * jam[cell]), 0.7)
-            for recent, counted in ((rivals, vacant), (traffic, ~held)):
-                recent += (
-                    np.bincount(cell[counted], minlength=GRID.cells) * GRID.cells / fleet - recent
-                ) / 15
+            held = rng.random(fleet) < np.minimum(USUAL_HOLD * np.exp(0.6 * jam), 0.7)[cell]
+            rivals += (_crowd(cell[vacant]) - rivals) / MEMORY_MINUTES
+            traffic += (_crowd(cell[~held]) - traffic) / MEMORY_MINUTES
 
-            # Rivals share a cell's passengers, so pickups follow demand and not where the taxis crowd.
-            chance = np.minimum(0.065 * np.exp(0.5 * demand) / (rivals + 0.01), 0.8)
-            hailed = vacant & (rng.random(fleet) < chance[cell])
-            direction = (rng.random((fleet, 1)) > self.rule(minute)[cell].cumsum(1)[:, :-1]).sum(1)
-            seeking = position.astype(int) + STEPS[direction] + rng.uniform(0.3, 0.7, (fleet, 2))
-            # Likewise, fares make for cells that are short of their traffic.
-            carrying = _ride(position, speed[cell], 0.4 * volume - np.log(traffic + 0.05), rng)
-
-            moved = np.where(vacant[:, None], seeking, carrying).clip(0.01, SIDE - 0.01)
+            hail = np.minimum(USUAL_HAIL * np.exp(0.5 * demand) / (rivals + 0.03) ** shared, 0.8)
             # A hailed taxi stands for a minute, so that its first occupied fix lies where it was hailed.
-            position = np.where((held | hailed)[:, None], position, moved)
-            fare_left = np.where(hailed, rng.integers(*FARE_MINUTES, fleet), np.maximum(fare_left - 1, 0))
-        lat = GRID.south + (SIDE - positions[..., 0]) * GRID.cell_size
-        return lat, GRID.west + positions[..., 1] * GRID.cell_size, occupied
+            hailed = vacant & (rng.random(fleet) < hail[cell])
+            seeking = np.flatnonzero(vacant & ~held & ~hailed)
+            heading[seeking] = self._choose(minute, cell[seeking], heading[seeking], rng)
+            within_cell = rng.uniform(0.3, 0.7, (len(seeking), 2))
+            position[seeking] = position[seeking].astype(int) + STEPS[heading[seeking]] + within_cell
+
+            # Fares take busy, fast streets. Without feedback they also fill in wherever traffic falls short.
+            shortfall = 0.4 * volume - np.log(traffic + 0.06)
+            wanted = self.feedback * (0.4 * volume + 0.2 * speed) + (1 - self.feedback) * 4 * shortfall
+            riding = np.flatnonzero(~vacant & ~held)
+            reach = USUAL_SPEED * np.exp(0.25 * speed)[cell[riding]]
+            position[riding] = _ride(position[riding], reach, wanted, rng)
+
+            fare_left = np.maximum(fare_left - 1, 0)
+            fare_left[hailed], heading[hailed] = rng.integers(*FARE_MINUTES, hailed.sum()), NOT_MOVED
+        return positions[..., 0], positions[..., 1], occupied
+
+    def _choose(
+        self, minute: int, cell: np.ndarray, heading: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A direction for each seeking taxi, drawn by `rule`."""
+        appeal = (_blend(self._key_appeal, minute) + self._habits)[cell] + self._turns[heading]
+        return _draw(appeal, rng)
 
 
-def _ride(position: np.ndarray, speed: np.ndarray, want: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A minute's drive at the local speed, toward the most wanted of four ends."""
-    cells_a_minute = 50 * np.exp(0.25 * speed) / 60 * 1000 / (GRID.cell_size * METRES_PER_DEGREE)
-    heading = rng.uniform(0, 2 * np.pi, len(position)) + np.arange(4)[:, None] * np.pi / 2
-    ends = position + cells_a_minute[:, None] * np.stack([np.cos(heading), np.sin(heading)], -1)
-    ashore = ends.clip(0.01, SIDE - 0.01)
-    score = 4 * want[_cell(ashore)] + rng.gumbel(size=heading.shape) - 100 * (ends != ashore).any(-1)
-    return ashore[score.argmax(0), np.arange(len(position))]
+def _blend(keys: np.ndarray, minute: int) -> np.ndarray:
+    """Between one key and the next, with weights that keep the variance."""
+    key, share = divmod(minute / 60 / KEY_HOURS, 1)
+    this, following = keys[int(key) % len(keys)], keys[(int(key) + 1) % len(keys)]
+    return np.cos(share * np.pi / 2) * this + np.sin(share * np.pi / 2) * following
+
+
+def _ride(
+    position: np.ndarray, reach: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A minute's drive of `reach` cells, to one of four ends, the more wanted the likelier."""
+    angle = rng.uniform(0, 2 * np.pi, len(position))
+    down, across = reach * np.cos(angle), reach * np.sin(angle)
+    rows = position[:, 0] + np.stack([down, across, -down, -across])
+    columns = position[:, 1] + np.stack([across, -down, -across, down])
+    ends = np.stack([rows, columns], -1).clip(0.01, SIDE - 0.01)
+    off_the_grid = (ends[..., 0] != rows) | (ends[..., 1] != columns)
+    chosen = _draw((wanted[_cell(ends)] - 100 * off_the_grid).T, rng)
+    return ends[chosen, np.arange(len(position))]
+
+
+def _draw(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A column for each row, with the chances softmax(logits): the first to finish an exponential race."""
+    return (logits - np.log(rng.standard_exponential(logits.shape))).argmax(1)
+
+
+def _crowd(cells: np.ndarray) -> np.ndarray:
+    """Taxis in each cell, over the city's mean."""
+    return np.bincount(cells, minlength=GRID.cells) * GRID.cells / max(len(cells), 1)
 
 
 def _cell(position: np.ndarray) -> np.ndarray:
