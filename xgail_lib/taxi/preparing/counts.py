@@ -6,45 +6,44 @@ from pathlib import Path
 
 import numpy as np
 
-from xgail_lib.taxi.preparing.episodes import Decisions, Ticks, decide, pickup_fixes, resample, working
+from xgail_lib.taxi.preparing.episodes import (
+    Decisions,
+    Ticks,
+    arrivals,
+    decide,
+    pickup_fixes,
+    resample,
+    working,
+)
 from xgail_lib.taxi.preparing.fixes import Trace, clean, load_fixes
 from xgail_lib.taxi.preparing.overview import Overview
-from xgail_lib.taxi.world.city import LONGEST_EPISODE, SLOTS_PER_PERIOD, SPLITS, TRAFFIC_SUMS, TRAIN
-from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, SLOTS, metres
-from xgail_lib.taxi.world.states import StateSpace
-
-STANDING_SPEED = 3 / 3.6  # metres a second
-
-
-@dataclass(frozen=True)
-class Tally:
-    """How often each key occurred, for keys too many to give each a counter."""
-
-    keys: np.ndarray
-    counts: np.ndarray
-
-    @classmethod
-    def of(cls, keys: np.ndarray) -> "Tally":
-        return cls(*np.unique(keys, return_counts=True))
-
-    def __add__(self, other: "Tally") -> "Tally":
-        at = np.searchsorted(self.keys, other.keys)
-        new = np.append(self.keys, -1)[at] != other.keys
-        counts = np.insert(self.counts, at[new], 0)
-        counts[at + np.cumsum(new) - new] += other.counts
-        return Tally(np.insert(self.keys, at[new], other.keys[new]), counts)
+from xgail_lib.taxi.preparing.traffic import sum_traffic
+from xgail_lib.taxi.world.city import (
+    LONGEST_EPISODE,
+    SLOTS_PER_PERIOD,
+    SPLIT_OF_FOLD,
+    SPLITS,
+    TRAIN,
+)
+from xgail_lib.taxi.world.folds import CAB_FOLDS, pack_moves
+from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS, PICKUP
+from xgail_lib.taxi.world.states import StateSpace, standing_bin
+from xgail_lib.taxi.world.tally import Tally
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """The counts of some taxis. Those behind the maps and the MDP come from training days alone."""
+    """The counts of some taxis. Those behind the MDP come from training days alone."""
 
     dropped: dict[str, int]
     taxis: int
     pickups: int
     visits: np.ndarray  # (cells,) ticks of all taxis on all days
-    traffic: np.ndarray  # (2, sums, periods * cells): the experts' and the other taxis'
-    decisions: Tally  # (state * 3 + split) * 10 + action
+    traffic: Tally  # a row of SUMS by (experts or others, training days or others, half hour, cell)
+    decisions: Tally  # by (split, state, action)
+    with_heading: Tally  # the same, for states by half hour and arrival
+    folds: Tally  # see `pack_moves`
+    taxis_by_fold: np.ndarray  # (CAB_FOLDS,)
     starts: Tally  # state
     moves: Tally  # (cell * 10 + action) * cells + next cell
     stops: np.ndarray  # (cells,) searches broken off on arrival
@@ -62,22 +61,29 @@ def count_partition(
 ) -> Statistics:
     """Count one partition; `experts` are the taxis whose decisions count, or None for all."""
     trace, ticks, cell, at_work, ids = _drive(partition, overview, step)
-    cells = overview.grid.cells
+    grid, space = overview.grid, StateSpace(overview.grid.cells, day_classes)
     is_expert = np.array([experts is None or name in experts for name in ids])
-    moment, split = overview.calendar.look_up(ticks.time)
-    decisions = decide(ticks, cell, at_work & is_expert[ticks.taxi], overview.grid)
-    state = StateSpace(cells, day_classes).pack(moment, cell)[decisions.tick]
+    moment, day_fold = overview.calendar.look_up(ticks.time)
+    boarded = trace.fixes.take(pickup_fixes(trace))
+
+    def traffic_key(
+        taxi: np.ndarray, moment: np.ndarray, day_fold: np.ndarray, cell: np.ndarray
+    ) -> np.ndarray:
+        group = ~is_expert[taxi] * 2 + (SPLIT_OF_FOLD != TRAIN)[day_fold]
+        return (group * space.moments + moment) // SLOTS_PER_PERIOD * grid.cells + cell
+
+    boarded_cell = grid.cell_of(boarded.lat, boarded.lon)
+    pickups = traffic_key(boarded.taxi, *overview.calendar.look_up(boarded.time), boarded_cell)
+    decisions = decide(ticks, cell, at_work & is_expert[ticks.taxi], grid)
+    state, fold = space.pack(moment[decisions.tick], cell[decisions.tick]), day_fold[decisions.tick]
     return Statistics(
         dropped=trace.dropped,
         taxis=int(np.count_nonzero(np.bincount(trace.fixes.taxi))),
-        pickups=len(pickup_fixes(trace)),
-        visits=np.bincount(cell, minlength=cells),
-        traffic=_traffic(
-            trace, ticks, cell, moment, at_work & (split == TRAIN), is_expert, overview, day_classes
-        ),
-        decisions=Tally.of((state * len(SPLITS) + split[decisions.tick]) * len(ACTIONS) + decisions.action),
-        starts=Tally.of(state[decisions.first & (split[decisions.tick] == TRAIN)]),
-        **_dynamics(decisions, cell, split[decisions.tick], cells),
+        pickups=len(pickups),
+        visits=np.bincount(cell, minlength=grid.cells),
+        traffic=sum_traffic(ticks, cell, at_work, traffic_key(ticks.taxi, moment, day_fold, cell), pickups),
+        **_choices(decisions, ticks, state, fold, space),
+        **_dynamics(decisions, cell, SPLIT_OF_FOLD[fold], grid.cells),
     )
 
 
@@ -98,39 +104,30 @@ def _drive(
     return trace, ticks, cell, working(ticks, cell, overview.depots), ids
 
 
-def _traffic(
-    trace: Trace,
-    ticks: Ticks,
-    cell: np.ndarray,
-    moment: np.ndarray,
-    counted: np.ndarray,
-    is_expert: np.ndarray,
-    overview: Overview,
-    day_classes: int,
-) -> np.ndarray:
-    size = day_classes * SLOTS // SLOTS_PER_PERIOD * overview.grid.cells
-
-    def key(taxi: np.ndarray, moment: np.ndarray, cell: np.ndarray) -> np.ndarray:
-        return ~is_expert[taxi] * size + moment // SLOTS_PER_PERIOD * overview.grid.cells + cell
-
-    def total(keys: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.bincount(keys, weights, 2 * size).reshape(2, size).astype(np.int64)
-
-    tick = np.flatnonzero(counted & ticks.continues)
-    where = key(ticks.taxi[tick], moment[tick], cell[tick])
-    driven = np.rint(metres(ticks.lat[tick], ticks.lon[tick], ticks.lat[tick + 1], ticks.lon[tick + 1]))
-    moving = driven >= STANDING_SPEED * ticks.step
-    boarded = trace.fixes.take(pickup_fixes(trace))
-    boarded_moment, boarded_split = overview.calendar.look_up(boarded.time)
-    boarded_where = key(boarded.taxi, boarded_moment, overview.grid.cell_of(boarded.lat, boarded.lon))
-    sums = {
-        "pickups": total(boarded_where, boarded_split == TRAIN),
-        "visits": total(where, cell[tick] != cell[tick + 1]),
-        "metres": total(where, driven * moving),
-        "moving": total(where, moving),
-        "standing": total(where, ~moving),
+def _choices(
+    decisions: Decisions, ticks: Ticks, state: np.ndarray, day_fold: np.ndarray, space: StateSpace
+) -> dict:
+    split = SPLIT_OF_FOLD[day_fold]
+    heading, stays = arrivals(decisions)
+    coarse = space.at_half_hour(space.half_hour(state), space.cell(state))
+    arrived = space.arriving(coarse, heading, standing_bin(stays * ticks.step))
+    moved = np.flatnonzero(decisions.action < DIRECTIONS)
+    mover = ticks.taxi[decisions.tick[moved]]
+    cab_fold = _deal_cabs(mover, ticks.time[decisions.tick[moved]])
+    moves = pack_moves(space, arrived[moved], decisions.action[moved], day_fold[moved], cab_fold[mover])
+    return {
+        "decisions": Tally.of((split * space.full_size + state) * len(ACTIONS) + decisions.action),
+        "with_heading": Tally.of((split * space.full_size + arrived) * len(ACTIONS) + decisions.action),
+        "folds": Tally.of(moves),
+        "taxis_by_fold": np.bincount(cab_fold[np.bincount(mover) > 0], minlength=CAB_FOLDS),
+        "starts": Tally.of(state[decisions.first & (split == TRAIN)]),
     }
-    return np.stack([sums[name] for name in TRAFFIC_SUMS], 1)
+
+
+def _deal_cabs(taxi: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Each taxi's fold, as good as random: the times of its moves decide it, not its name or its file."""
+    prime = 1009
+    return np.bincount(taxi, time % prime).astype(np.int64) % prime % CAB_FOLDS
 
 
 def _dynamics(decisions: Decisions, cell: np.ndarray, split: np.ndarray, cells: int) -> dict:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from xgail_lib.taxi.preparing.fixes import Trace
-from xgail_lib.taxi.world.grid import PICKUP, Grid, action_of
+from xgail_lib.taxi.world.grid import PICKUP, STAY, Grid, action_of
+from xgail_lib.taxi.world.states import NO_HEADING
 
 PARKED_SECONDS = 20 * 60
 
@@ -82,3 +83,16 @@ def decide(ticks: Ticks, cell: np.ndarray, at_work: np.ndarray, grid: Grid) -> D
     action = np.where(ticks.picks_up[tick], PICKUP, action_of(next_row - row, next_column - column))
     last = (action == PICKUP) | ~decides[following]
     return Decisions(tick, action, first=np.roll(last, 1), last=last)
+
+
+def arrivals(decisions: Decisions) -> tuple[np.ndarray, np.ndarray]:
+    """Before each decision: the last move of its search, and the number of stays since that move."""
+    previous = np.where(decisions.first, NO_HEADING, np.roll(decisions.action, 1))
+    stays = steps_since(decisions.first | (previous != STAY))
+    return previous[np.arange(len(stays)) - stays], stays
+
+
+def steps_since(event: np.ndarray) -> np.ndarray:
+    """How many entries back the latest True lies: 0 where `event` is True."""
+    index = np.arange(len(event))
+    return index - np.maximum.accumulate(index * event)

@@ -9,30 +9,36 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from xgail_lib.taxi.reading import sql
-from xgail_lib.taxi.world.city import TEST, TRAIN, VALIDATION, day_class
+from xgail_lib.taxi.world.city import SPLIT_OF_FOLD, TEST, TRAIN, VALIDATION, day_class
+from xgail_lib.taxi.world.folds import DAY_FOLDS
 from xgail_lib.taxi.world.grid import EDGE, SLOT_SECONDS, SLOTS, Grid
 
 QUARTER = 900  # seconds; every time zone is a whole number of these from UTC
 CELL_SIZES = (0.005, 0.01, 0.02, 0.05)
 COMFORTABLE_CELLS = 4000
 STREET_PIXELS = 250_000
-DEAL = np.array([TRAIN, TEST, TRAIN, VALIDATION, TRAIN])
+FEWEST_TO_DEAL = 5  # days, or else half hours, that give every split a share
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """For each quarter of an hour that holds a fix: its local time, and the split that it belongs to."""
+    """For each quarter of an hour that holds a fix: its local time, and its fold of days."""
 
     quarters: np.ndarray
     moment: np.ndarray  # day class * 288 + slot
-    split: np.ndarray
+    fold: np.ndarray
     days: list[list[str]]  # the local dates that each split draws on
+    dealt_by: str  # "day", "half hour" or "quarter hour"
+
+    @property
+    def split(self) -> np.ndarray:
+        return SPLIT_OF_FOLD[self.fold]
 
     def look_up(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The moment and split of each Unix time."""
+        """The moment and fold of each Unix time."""
         quarter, seconds = np.divmod(time, QUARTER)
         index = np.searchsorted(self.quarters, quarter)
-        return self.moment[index] + seconds // SLOT_SECONDS, self.split[index]
+        return self.moment[index] + seconds // SLOT_SECONDS, self.fold[index]
 
 
 @dataclass(frozen=True)
@@ -85,13 +91,17 @@ def make_calendar(
     rows_by_day = np.bincount(day, rows)
     usual = np.quantile(rows_by_day, 0.5, weights=rows_by_day, method="inverted_cdf")
     full = rows_by_day >= usual / 2
-    if full.sum() >= len(DEAL):
-        split = np.where(full, DEAL[(np.cumsum(full) - 1) % len(DEAL)], TRAIN)[day]
+    halves = np.unique(quarters // 2, return_inverse=True)[1]
+    if full.sum() >= FEWEST_TO_DEAL:
+        dealt_by, turn = "day", np.where(full, np.cumsum(full) - 1, 0)[day]
+    elif halves[-1] + 1 >= FEWEST_TO_DEAL:
+        dealt_by, turn = "half hour", halves
     else:
-        halves = np.unique(quarters // 2, return_inverse=True)[1]
-        split = DEAL[(halves if halves[-1] + 1 >= len(DEAL) else np.arange(len(quarters))) % len(DEAL)]
+        dealt_by, turn = "quarter hour", np.arange(len(quarters))
+    fold = turn % DAY_FOLDS
+    split = SPLIT_OF_FOLD[fold]
     days = [sorted(set(dates[split == which].tolist())) for which in (TRAIN, VALIDATION, TEST)]
-    return Calendar(np.asarray(quarters), classes * SLOTS + slots, split, days)
+    return Calendar(np.asarray(quarters), classes * SLOTS + slots, fold, days, dealt_by)
 
 
 def grid_for(bounds: tuple[float, float, float, float], cell_size: float | None, snap: bool = False) -> Grid:

@@ -11,17 +11,19 @@ from typing import Any
 import numpy as np
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.preparing.counts import Statistics, Tally, count_partition, occupied_shares
+from xgail_lib.taxi.preparing.counts import Statistics, count_partition, occupied_shares
 from xgail_lib.taxi.preparing.executors import Workers, open_workers
 from xgail_lib.taxi.preparing.fixes import MAX_GAP_SECONDS
 from xgail_lib.taxi.preparing.overview import QUARTER, Overview, grid_for, look_over
 from xgail_lib.taxi.preparing.totals import add_up
 from xgail_lib.taxi.reading import ReadOptions, Traces, read_traces
-from xgail_lib.taxi.world.city import SLOTS_PER_PERIOD, SPLITS, TRAFFIC_SUMS, TRAIN, ActionCounts, City
+from xgail_lib.taxi.world.city import SLOTS_PER_PERIOD, SPLITS, SUMS, TRAFFIC_SUMS, TRAIN, ActionCounts, City
+from xgail_lib.taxi.world.folds import pool_cab_folds, unpack_moves
 from xgail_lib.taxi.world.grid import ACTIONS, SLOTS, Grid
 from xgail_lib.taxi.world.places import Place, check_places
 from xgail_lib.taxi.world.roads import cells_on_roads, read_roads
 from xgail_lib.taxi.world.states import StateSpace
+from xgail_lib.taxi.world.tally import Tally
 
 FIFTHS = ("top-fifth", "bottom-fifth")
 TICKS_PER_REQUIRED_VISIT = 500_000
@@ -158,10 +160,14 @@ def _assemble(
             "The chosen taxis never seek a passenger on a reachable cell, so there is nothing to learn."
         )
 
-    own, others = totals.traffic
     periods = (settings.day_classes, SLOTS // SLOTS_PER_PERIOD)
-    quarters = np.bincount(
-        calendar.moment[calendar.split == TRAIN] // SLOTS_PER_PERIOD, minlength=np.prod(periods)
+    traffic, held_out_traffic = _traffic_sums(totals.traffic, (*periods, *grid.shape))
+    folds = totals.folds.where(reachable[unpack_moves(space, totals.folds).cell])
+    hours, held_out_hours = (
+        np.bincount(calendar.moment // SLOTS_PER_PERIOD, days, np.prod(periods)).reshape(periods)
+        * QUARTER
+        / 3600
+        for days in (calendar.split == TRAIN, calendar.split != TRAIN)
     )
     origin, destination = np.divmod(totals.moves.keys, grid.cells)
     summary = {
@@ -176,6 +182,7 @@ def _assemble(
         "decisions_off_reachable_cells": int(totals.decisions.counts.sum() - np.sum(action_counts)),
         "timezone": traces.timezone,
         "days": dict(zip(SPLITS, calendar.days, strict=True)),
+        "dealt_by": calendar.dealt_by,
     }
     return City(
         grid,
@@ -187,25 +194,36 @@ def _assemble(
         reachable=reachable.reshape(grid.shape),
         depots=overview.depots.reshape(grid.shape),
         streets=overview.streets,
-        traffic=(others if others.any() else own).reshape(len(TRAFFIC_SUMS), *periods, *grid.shape),
-        hours=quarters.reshape(periods) * QUARTER / 3600,
+        traffic=traffic[: len(TRAFFIC_SUMS)],
+        hours=hours,
         starts=np.stack([totals.starts.keys, totals.starts.counts], 1)[
             reachable[space.cell(totals.starts.keys)]
         ],
         moves=np.stack([*np.divmod(origin, len(ACTIONS)), destination, totals.moves.counts], 1),
         stops=totals.stops,
         lengths=totals.lengths,
+        with_heading=_by_split(totals.with_heading, reachable, space),
+        folds=pool_cab_folds(folds, totals.taxis_by_fold),
+        more_traffic=traffic[len(TRAFFIC_SUMS) :],
+        held_out_traffic=held_out_traffic,
+        held_out_hours=held_out_hours,
     )
 
 
 def _by_split(decisions: Tally, reachable: np.ndarray, space: StateSpace) -> dict[str, ActionCounts]:
-    rest, action = np.divmod(decisions.keys, len(ACTIONS))
-    state, split = np.divmod(rest, len(SPLITS))
-    splits = {}
-    for index, name in enumerate(SPLITS):
-        chosen = (split == index) & reachable[space.cell(state)]
-        states, row = np.unique(state[chosen], return_inverse=True)
-        counts = np.zeros((len(states), len(ACTIONS)), np.int64)
-        counts[row, action[chosen]] = decisions.counts[chosen]
-        splits[name] = ActionCounts(states, counts)
-    return splits
+    split, choice = np.divmod(decisions.keys, space.full_size * len(ACTIONS))
+    kept = reachable[space.cell(choice // len(ACTIONS))]
+    return {
+        name: ActionCounts.of(Tally(choice, decisions.counts).where(kept & (split == index)))
+        for index, name in enumerate(SPLITS)
+    }
+
+
+def _traffic_sums(traffic: Tally, shape: tuple[int, ...]) -> np.ndarray:
+    """(training days or others, SUMS, *shape): the other taxis' sums if there are any, else the experts'."""
+    group, place = np.divmod(traffic.keys, np.prod(shape))
+    of_others, held_out = np.divmod(group, 2)
+    chosen = of_others == of_others[held_out == 0].max(initial=0)
+    sums = np.zeros((2, len(SUMS), np.prod(shape)), np.int64)
+    sums[held_out[chosen], :, place[chosen]] = traffic.counts[chosen]
+    return sums.reshape(2, len(SUMS), *shape)
