@@ -107,7 +107,7 @@ def _value_column(path: Path, name: str, rows: list[dict[str, Any]]) -> str | No
     others = sorted(column for column in columns - _KNOWN if column and _is_number(rows[0].get(column)))
     if others:
         raise InputError(
-            f'Which column of {path} holds the layer\'s values: {", ".join(others)}? Call it "value", or give '
+            f"Which column of {path} holds the values: {', '.join(others)}? Call it value, or give "
             f"the layer its name. To count the features, delete those columns."
         )
     return None
