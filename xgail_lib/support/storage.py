@@ -19,7 +19,7 @@ import safetensors.numpy
 
 from xgail_lib.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 _HEADER = "xgail"
 
 Arrays = dict[str, np.ndarray]
