@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xgail_lib.taxi.preparing.episodes import decide, pickup_fixes, resample, working
+from xgail_lib.taxi.preparing.episodes import arrivals, cells_of, decide, parked, resample
 from xgail_lib.taxi.preparing.fixes import Fixes, clean
 from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, STAY, STEPS, Grid, action_of
 
@@ -16,12 +16,14 @@ def fixes(lon, occupied=0, time=None, lat=0.255, taxi=0):
     return Fixes(*(column.copy() for column in columns))
 
 
-def actions(raw, depots=()):
-    ticks = resample(clean(raw, GRID), 60)
-    cell = GRID.cell_of(ticks.lat, ticks.lon)
-    return decide(
-        ticks, cell, working(ticks, cell, np.isin(np.arange(GRID.cells), depots)), GRID
-    ).action.tolist()
+def decisions(raw, depots=(), step=60):
+    ticks = resample(clean(raw, GRID), step)
+    cell = cells_of(ticks, GRID)
+    return decide(ticks, cell, ~parked(ticks) & ~np.isin(cell, depots), GRID)
+
+
+def actions(raw, depots=(), step=60):
+    return decisions(raw, depots, step).action.tolist()
 
 
 def test_actions_are_numbered_as_in_the_paper():
@@ -61,7 +63,7 @@ def test_nothing_is_inferred_across_a_long_gap_or_a_trip_off_the_grid():
 
 def test_a_flicker_of_the_meter_is_no_fare():
     raw = fixes([0.105] * 5, [0, 1, 0, 1, 0], time=[0, 50, 60, 120, 240])
-    assert pickup_fixes(clean(raw, GRID)).tolist() == [3]
+    assert clean(raw, GRID).pickups.tolist() == [3]
 
 
 def test_parked_taxis_and_depots_are_not_seeking():

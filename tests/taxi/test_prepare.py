@@ -10,7 +10,7 @@ from xgail_lib import taxi
 from xgail_lib.course.studies.taxi import san_francisco as shipped
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.learning.observations import traffic_maps
-from xgail_lib.taxi.preparing.overview import make_calendar
+from xgail_lib.taxi.preparing.days import make_calendar
 from xgail_lib.taxi.world.city import TEST, TRAIN, VALIDATION
 from xgail_lib.taxi.world.grid import PICKUP, SLOTS
 from xgail_lib.taxi.world.places import read_places

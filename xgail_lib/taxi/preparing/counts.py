@@ -2,33 +2,24 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from xgail_lib.taxi.preparing.episodes import (
-    Decisions,
-    Ticks,
-    arrivals,
-    decide,
-    pickup_fixes,
-    resample,
-    working,
-)
-from xgail_lib.taxi.preparing.fixes import Trace, clean, load_fixes
+from xgail_lib.taxi.preparing.episodes import Decisions, Ticks, arrivals, cells_of, decide, parked, resample
+from xgail_lib.taxi.preparing.fixes import LOSSES, Fixes, Trace, clean
 from xgail_lib.taxi.preparing.overview import Overview
+from xgail_lib.taxi.preparing.pooling import distinct_taxis, street_taxis, sums_and_squares
+from xgail_lib.taxi.preparing.searches import count_searches
 from xgail_lib.taxi.preparing.traffic import sum_traffic
-from xgail_lib.taxi.world.city import (
-    LONGEST_EPISODE,
-    SLOTS_PER_PERIOD,
-    SPLIT_OF_FOLD,
-    SPLITS,
-    TRAIN,
-)
+from xgail_lib.taxi.world.city import LONGEST_EPISODE, SPLIT_OF_FOLD, SPLITS, TRAIN
 from xgail_lib.taxi.world.folds import CAB_FOLDS, pack_moves
 from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS, PICKUP
-from xgail_lib.taxi.world.states import StateSpace, standing_bin
+from xgail_lib.taxi.world.states import SLOTS_PER_PERIOD, StateSpace, standing_bin
 from xgail_lib.taxi.world.tally import Tally
+
+USES_OF_TIME = ("seeking", "occupied", "parked", "at a depot", *LOSSES)
+LOSSES_OF_TAXIS = ("never on the grid", "never seen seeking")
 
 
 @dataclass(frozen=True)
@@ -36,18 +27,23 @@ class Statistics:
     """The counts of some taxis. Those behind the MDP come from training days alone."""
 
     dropped: dict[str, int]
-    taxis: int
+    taxis: int  # with a fix on the grid
     pickups: int
-    visits: np.ndarray  # (cells,) ticks of all taxis on all days
+    taxis_lost: np.ndarray  # by `LOSSES_OF_TAXIS`
+    seconds: np.ndarray  # by `USES_OF_TIME`
+    visits: np.ndarray  # (2, cells): the ticks of taxis that are not parked, and the number of those taxis
+    streets: np.ndarray  # the number of taxis in each pixel
     traffic: Tally  # a row of SUMS by (experts or others, training days or others, half hour, cell)
     decisions: Tally  # by (split, state, action)
     with_heading: Tally  # the same, for states by half hour and arrival
     folds: Tally  # see `pack_moves`
     taxis_by_fold: np.ndarray  # (CAB_FOLDS,)
-    starts: Tally  # state
-    moves: Tally  # (cell * 10 + action) * cells + next cell
-    stops: np.ndarray  # (cells,) searches broken off on arrival
+    starts: Tally  # by (state, whether the search follows a rest and not a fare)
+    starts_after_rest: np.ndarray  # `sums_and_squares` by cell
+    moves: Tally  # by (cell, action, next cell)
+    stops: np.ndarray  # `sums_and_squares` of the searches broken off on arrival in each cell
     lengths: np.ndarray  # (3, LONGEST_EPISODE + 1) episodes by split and number of decisions
+    searches: Tally  # see `count_searches`
 
     def __add__(self, other: "Statistics") -> "Statistics":
         sums = {
@@ -56,58 +52,97 @@ class Statistics:
         return Statistics({why: rows + other.dropped[why] for why, rows in self.dropped.items()}, **sums)
 
 
-def count_partition(
-    partition: Path, overview: Overview, step: int, day_classes: int, experts: Collection[str] | None
+@dataclass(frozen=True)
+class Driving:
+    """Some taxis' trace on the city's grid and clock. The arrays have an entry for each tick."""
+
+    trace: Trace
+    ticks: Ticks
+    cell: np.ndarray
+    parked: np.ndarray
+    at_work: np.ndarray  # neither parked, nor vacant at a depot
+    moment: np.ndarray
+    day_fold: np.ndarray
+
+    @classmethod
+    def of(cls, fixes: Fixes, overview: Overview) -> "Driving":
+        trace = clean(fixes, overview.grid)
+        ticks = resample(trace, overview.step)
+        cell, is_parked = cells_of(ticks, overview.grid), parked(ticks)
+        at_work = ~(is_parked | (ticks.vacant & overview.depots[cell]))
+        return cls(trace, ticks, cell, is_parked, at_work, *overview.calendar.look_up(ticks.time))
+
+
+def count_taxis(
+    fixes: Fixes, ids: list[str], overview: Overview, day_classes: int, experts: Collection[str] | None
 ) -> Statistics:
     """Count one partition; `experts` are the taxis whose decisions count, or None for all."""
-    trace, ticks, cell, at_work, ids = _drive(partition, overview, step)
-    grid, space = overview.grid, StateSpace(overview.grid.cells, day_classes)
-    is_expert = np.array([experts is None or name in experts for name in ids])
-    moment, day_fold = overview.calendar.look_up(ticks.time)
-    boarded = trace.fixes.take(pickup_fixes(trace))
-
-    def traffic_key(
-        taxi: np.ndarray, moment: np.ndarray, day_fold: np.ndarray, cell: np.ndarray
-    ) -> np.ndarray:
-        group = ~is_expert[taxi] * 2 + (SPLIT_OF_FOLD != TRAIN)[day_fold]
-        return (group * space.moments + moment) // SLOTS_PER_PERIOD * grid.cells + cell
-
-    boarded_cell = grid.cell_of(boarded.lat, boarded.lon)
-    pickups = traffic_key(boarded.taxi, *overview.calendar.look_up(boarded.time), boarded_cell)
-    decisions = decide(ticks, cell, at_work & is_expert[ticks.taxi], grid)
-    state, fold = space.pack(moment[decisions.tick], cell[decisions.tick]), day_fold[decisions.tick]
+    driving, grid = Driving.of(fixes, overview), overview.grid
+    ticks, cell, space = driving.ticks, driving.cell, StateSpace(grid.cells, day_classes)
+    is_expert = np.array([experts is None or name in experts for name in ids], bool)
+    decisions = decide(ticks, cell, driving.at_work & is_expert[ticks.taxi], grid)
+    state = space.pack(driving.moment[decisions.tick], cell[decisions.tick])
+    day_fold = driving.day_fold[decisions.tick]
+    awake = ~driving.parked
+    taxis = _count_runs(driving.trace.fixes.taxi)
+    seekers = _count_runs(ticks.taxi[ticks.vacant & driving.at_work & (ticks.continues | ticks.picks_up)])
     return Statistics(
-        dropped=trace.dropped,
-        taxis=int(np.count_nonzero(np.bincount(trace.fixes.taxi))),
-        pickups=len(pickups),
-        visits=np.bincount(cell, minlength=grid.cells),
-        traffic=sum_traffic(ticks, cell, at_work, traffic_key(ticks.taxi, moment, day_fold, cell), pickups),
-        **_choices(decisions, ticks, state, fold, space),
-        **_dynamics(decisions, cell, SPLIT_OF_FOLD[fold], grid.cells),
+        dropped=driving.trace.dropped,
+        taxis=taxis,
+        pickups=len(driving.trace.pickups),
+        taxis_lost=np.array([_count_runs(fixes.taxi) - taxis, taxis - seekers]),
+        seconds=_uses_of_time(driving),
+        visits=np.stack(
+            [
+                np.bincount(cell[awake], minlength=grid.cells),
+                distinct_taxis(ticks.taxi[awake], cell[awake], grid.cells),
+            ]
+        ),
+        streets=street_taxis(driving.trace, grid),
+        traffic=_traffic(driving, is_expert, overview, space),
+        searches=count_searches(ticks, cell, driving.at_work, overview, day_classes),
+        **_choices(decisions, ticks, state, day_fold, space),
+        **_dynamics(decisions, driving, state, SPLIT_OF_FOLD[day_fold], grid.cells),
     )
 
 
-def occupied_shares(partition: Path, overview: Overview, step: int) -> dict[str, float]:
+def occupied_shares(fixes: Fixes, ids: list[str], overview: Overview) -> dict[str, float]:
     """The share of its working time that each taxi spent with a passenger."""
-    _, ticks, _, at_work, ids = _drive(partition, overview, step)
-    worked, occupied = (np.bincount(ticks.taxi, part, len(ids)) for part in (at_work, ~ticks.vacant))
+    driving = Driving.of(fixes, overview)
+    ticks, at_work = driving.ticks, driving.at_work
+    worked, occupied = (
+        np.bincount(ticks.taxi, part, len(ids)) for part in (at_work, at_work & ~ticks.vacant)
+    )
     return {name: occupied[taxi] / worked[taxi] for taxi, name in enumerate(ids) if worked[taxi]}
 
 
-def _drive(
-    partition: Path, overview: Overview, step: int
-) -> tuple[Trace, Ticks, np.ndarray, np.ndarray, list[str]]:
-    fixes, ids = load_fixes(partition)
-    trace = clean(fixes, overview.grid)
-    ticks = resample(trace, step)
-    cell = overview.grid.cell_of(ticks.lat, ticks.lon)
-    return trace, ticks, cell, working(ticks, cell, overview.depots), ids
+def _count_runs(taxi: np.ndarray) -> int:
+    return int(np.count_nonzero(taxi[1:] != taxi[:-1])) + bool(len(taxi))
+
+
+def _uses_of_time(driving: Driving) -> np.ndarray:
+    vacant, at_work = driving.ticks.vacant, driving.at_work
+    uses = (at_work & vacant, at_work & ~vacant, driving.parked, ~at_work & ~driving.parked)
+    followed = [np.count_nonzero(use & driving.ticks.continues) * driving.ticks.step for use in uses]
+    return np.array([*followed, *driving.trace.seconds_lost])
+
+
+def _traffic(driving: Driving, is_expert: np.ndarray, overview: Overview, space: StateSpace) -> Tally:
+    def key(taxi: np.ndarray, moment: np.ndarray, day_fold: np.ndarray, cell: np.ndarray) -> np.ndarray:
+        group = (~is_expert * 2)[taxi] + (SPLIT_OF_FOLD != TRAIN)[day_fold]
+        return (group * space.moments + moment) // SLOTS_PER_PERIOD * space.cells + cell
+
+    boarded = driving.trace.fixes.take(driving.trace.pickups)
+    boarded_cell = overview.grid.cell_of(boarded.lat, boarded.lon)
+    pickups = key(boarded.taxi, *overview.calendar.look_up(boarded.time), boarded_cell)
+    of_ticks = key(driving.ticks.taxi, driving.moment, driving.day_fold, driving.cell)
+    return sum_traffic(driving.ticks, driving.cell, driving.at_work, of_ticks, pickups)
 
 
 def _choices(
     decisions: Decisions, ticks: Ticks, state: np.ndarray, day_fold: np.ndarray, space: StateSpace
-) -> dict:
-    split = SPLIT_OF_FOLD[day_fold]
+) -> dict[str, Any]:
+    split_offset = SPLIT_OF_FOLD[day_fold] * space.full_size
     heading, stays = arrivals(decisions)
     coarse = space.at_half_hour(space.half_hour(state), space.cell(state))
     arrived = space.arriving(coarse, heading, standing_bin(stays * ticks.step))
@@ -116,11 +151,10 @@ def _choices(
     cab_fold = _deal_cabs(mover, ticks.time[decisions.tick[moved]])
     moves = pack_moves(space, arrived[moved], decisions.action[moved], day_fold[moved], cab_fold[mover])
     return {
-        "decisions": Tally.of((split * space.full_size + state) * len(ACTIONS) + decisions.action),
-        "with_heading": Tally.of((split * space.full_size + arrived) * len(ACTIONS) + decisions.action),
+        "decisions": Tally.of((split_offset + state) * len(ACTIONS) + decisions.action),
+        "with_heading": Tally.of((split_offset + arrived) * len(ACTIONS) + decisions.action),
         "folds": Tally.of(moves),
         "taxis_by_fold": np.bincount(cab_fold[np.bincount(mover) > 0], minlength=CAB_FOLDS),
-        "starts": Tally.of(state[decisions.first & (split == TRAIN)]),
     }
 
 
@@ -130,14 +164,25 @@ def _deal_cabs(taxi: np.ndarray, time: np.ndarray) -> np.ndarray:
     return np.bincount(taxi, time % prime).astype(np.int64) % prime % CAB_FOLDS
 
 
-def _dynamics(decisions: Decisions, cell: np.ndarray, split: np.ndarray, cells: int) -> dict:
-    moved = (decisions.action != PICKUP) & (split == TRAIN)
-    start, end = cell[decisions.tick[moved]], cell[decisions.tick[moved] + 1]
-    length = np.flatnonzero(decisions.last) - np.flatnonzero(decisions.first) + 1
-    by_split = split[decisions.first] * (LONGEST_EPISODE + 1) + np.minimum(length, LONGEST_EPISODE)
+def _dynamics(
+    decisions: Decisions, driving: Driving, state: np.ndarray, split: np.ndarray, cells: int
+) -> dict[str, Any]:
+    ticks, cell = driving.ticks, driving.cell
+    moved = np.flatnonzero((decisions.action != PICKUP) & (split == TRAIN))
+    tick = decisions.tick[moved]
+    broken_off = tick[decisions.last[moved]] + 1
+
+    first, last = np.flatnonzero(decisions.first), np.flatnonzero(decisions.last)
+    by_split = split[first] * (LONGEST_EPISODE + 1) + np.minimum(last - first + 1, LONGEST_EPISODE)
+    first = first[split[first] == TRAIN]
+    opening = decisions.tick[first]
+    after_fare = ticks.continues[opening - 1] & (~ticks.vacant[opening - 1] | ticks.picks_up[opening - 1])
+    rested = opening[~(after_fare & driving.at_work[opening - 1])]
     return {
-        "moves": Tally.of((start * len(ACTIONS) + decisions.action[moved]) * cells + end),
-        "stops": np.bincount(end[decisions.last[moved]], minlength=cells),
+        "starts": Tally.of(state[first] * 2 + np.isin(opening, rested)),
+        "starts_after_rest": sums_and_squares(ticks.taxi[rested], cell[rested], cells),
+        "moves": Tally.of((cell[tick] * len(ACTIONS) + decisions.action[moved]) * cells + cell[tick + 1]),
+        "stops": sums_and_squares(ticks.taxi[broken_off], cell[broken_off], cells),
         "lengths": np.bincount(by_split, minlength=len(SPLITS) * (LONGEST_EPISODE + 1)).reshape(
             len(SPLITS), -1
         ),

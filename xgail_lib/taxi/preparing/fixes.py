@@ -1,7 +1,7 @@
 """Cleaning GPS fixes, and linking those that follow from one another."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,12 @@ import numpy as np
 from xgail_lib.taxi.world.grid import Grid, metres
 
 MAX_GAP_SECONDS = 600
+OFF_DUTY_SECONDS = 3600  # a longer silence is time off, not lost driving
 MAX_SPEED = 200 / 3.6  # metres a second
+STANDING_SPEED = 3 / 3.6
 GPS_NOISE_METRES = 50
 MIN_FARE_SECONDS = 60
+LOSSES = ("gaps of 10 to 60 minutes", "impossible jumps", "outside the bounds")
 
 
 class Fixes(NamedTuple):
@@ -33,46 +36,59 @@ class Trace:
 
     fixes: Fixes
     linked: np.ndarray
+    moving: np.ndarray  # it got to its next fix at 3 km/h or more, linked or not
     dropped: dict[str, int]
+    seconds_lost: np.ndarray  # driving that could not be followed, by `LOSSES`
 
-
-def load_fixes(partition: Path) -> tuple[Fixes, list[str]]:
-    """The fixes of one partition, and the id that each taxi number stands for."""
-    from xgail_lib.taxi.reading import sql  # a machine that only trains need not have DuckDB
-
-    with sql.connect(partition.parent) as database:
-        database.execute(f"SET threads = 1; CREATE VIEW fixes AS FROM {sql.parquet(partition.iterdir())}")
-        database.execute("CREATE TYPE id AS ENUM (SELECT DISTINCT taxi FROM fixes ORDER BY taxi)")
-        ids = database.sql("SELECT enum_range(NULL::id)").fetchall()[0][0]
-        columns = database.sql("SELECT enum_code(taxi::id), time, lat, lon, occupied FROM fixes").fetchnumpy()
-    return Fixes(*map(np.asarray, columns.values())), ids
+    @cached_property
+    def pickups(self) -> np.ndarray:
+        """The index of the first occupied fix of each fare."""
+        occupied = self.fixes.occupied
+        return np.flatnonzero(self.linked[:-1] & ~occupied[:-1] & occupied[1:]) + 1
 
 
 def clean(fixes: Fixes, grid: Grid) -> Trace:
     """Drop repeats, spikes and fixes off the grid, counting each; the order of rows does not matter."""
     unique = _one_per_stamp(fixes)
+    seconds, distance = _between(unique.take(slice(-1)), unique.take(slice(1, None)))
     same_taxi = unique.taxi[:-1] == unique.taxi[1:]
-    jump = same_taxi & ~_can_drive(unique.take(slice(-1)), unique.take(slice(1, None)))
-    spike = _spikes(unique, jump)
-    inside = (grid.cell_of(unique.lat, unique.lon) >= 0)[~spike]
+    jump = same_taxi & ~_can_drive(seconds, distance)
+    spikes = _spikes(unique, jump)
+    inside = grid.holds(unique.lat, unique.lon)
+    keep = inside.copy()
+    keep[spikes] = False
 
-    # The way past a spike can be driven, or it would not be one.
-    drivable = np.append(same_taxi & (~jump | spike[1:]), False)[: len(spike)]
-    steady = np.flatnonzero(~spike)
-    linked = drivable[steady]
-    linked[:-1] &= (np.diff(unique.time[steady]) <= MAX_GAP_SECONDS) & inside[1:]
-    kept, linked = unique.take(steady[inside]), linked[inside]
+    # The step onto a spike becomes the step past it, which can be driven, or it would not be a spike.
+    seconds[spikes - 1], distance[spikes - 1] = _between(unique.take(spikes - 1), unique.take(spikes + 1))
+    inside[spikes] = inside[spikes + 1]
+    jump[spikes - 1] = jump[spikes] = same_taxi[spikes] = False
+
+    moving = same_taxi & (distance >= STANDING_SPEED * seconds)
+    outside, gap = ~(inside[:-1] & inside[1:]), seconds > MAX_GAP_SECONDS
+    linked = same_taxi & ~(outside | gap | jump)
+    lost = np.flatnonzero(moving & ~linked)
+    lost = lost[seconds[lost] <= OFF_DUTY_SECONDS]
+    cause = np.where(outside[lost], 2, jump[lost])
+    kept = unique.take(keep)
+    linked, moving = (
+        np.append(part, False)[: len(keep)][keep] for part in (linked, moving & ~outside & ~jump)
+    )
     dropped = {
-        "repeated time stamp": len(fixes.time) - len(unique.time),
-        "GPS spike": int(spike.sum()),
-        "outside the bounds": int((~inside).sum()),
+        "repeated time stamp": len(fixes.time) - len(keep),
+        "GPS spike": len(spikes),
+        "outside the bounds": len(keep) - len(spikes) - len(linked),
     }
-    return Trace(kept._replace(occupied=_without_flickers(kept, linked)), linked, dropped)
+    seconds_lost = np.bincount(cause, seconds[lost], len(LOSSES)).astype(np.int64)
+    return Trace(
+        kept._replace(occupied=_without_flickers(kept, linked)), linked, moving, dropped, seconds_lost
+    )
 
 
 def _one_per_stamp(fixes: Fixes) -> Fixes:
     """Sort by taxi and time. Of rows that share both, keep the least by flag and position."""
     key = (fixes.taxi.astype(np.int64) << 36) + fixes.time
+    if (key[1:] > key[:-1]).all():
+        return fixes
     order = np.argsort(key, kind="stable")
     key = key[order]
     repeat = np.zeros(len(key), bool)
@@ -85,11 +101,12 @@ def _one_per_stamp(fixes: Fixes) -> Fixes:
 
 def _spikes(fixes: Fixes, jump: np.ndarray) -> np.ndarray:
     """Fixes both reached and left impossibly fast, unless those are the ways from and to other spikes."""
-    suspect = np.flatnonzero(jump[:-1] & jump[1:]) + 1
-    spike = np.zeros(len(fixes.time), bool)
-    for index in suspect[_can_drive(fixes.take(suspect - 1), fixes.take(suspect + 1))]:
-        spike[index] = not spike[index - 1]
-    return spike
+    suspects = np.flatnonzero(jump[:-1] & jump[1:]) + 1
+    spikes: list[int] = []
+    for index in suspects[_can_drive(*_between(fixes.take(suspects - 1), fixes.take(suspects + 1)))].tolist():
+        if not spikes or spikes[-1] != index - 1:
+            spikes.append(index)
+    return np.array(spikes, np.int64)
 
 
 def _without_flickers(fixes: Fixes, linked: np.ndarray) -> np.ndarray:
@@ -104,6 +121,10 @@ def _without_flickers(fixes: Fixes, linked: np.ndarray) -> np.ndarray:
     return occupied
 
 
-def _can_drive(start: Fixes, end: Fixes) -> np.ndarray:
-    reach = MAX_SPEED * (end.time - start.time) + GPS_NOISE_METRES
-    return metres(start.lat, start.lon, end.lat, end.lon) <= reach
+def _between(start: Fixes, end: Fixes) -> tuple[np.ndarray, np.ndarray]:
+    """Seconds and metres."""
+    return (end.time - start.time).astype(np.float32), metres(start.lat, start.lon, end.lat, end.lon)
+
+
+def _can_drive(seconds: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    return distance <= MAX_SPEED * seconds + GPS_NOISE_METRES

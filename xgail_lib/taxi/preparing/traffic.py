@@ -3,11 +3,10 @@
 import numpy as np
 
 from xgail_lib.taxi.preparing.episodes import Ticks, steps_since
+from xgail_lib.taxi.preparing.fixes import STANDING_SPEED
 from xgail_lib.taxi.world.city import MIDFARE_SECONDS, SUMS, TRAFFIC_SUMS
-from xgail_lib.taxi.world.grid import metres
 from xgail_lib.taxi.world.tally import Tally
 
-STANDING_SPEED = 3 / 3.6  # metres a second
 VACANT, BOARDED, MIDFARE = range(3)
 
 
@@ -24,7 +23,7 @@ def sum_traffic(
     def by_stage(weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(where, weights, 3 * len(keys)).reshape(-1, 3).T.astype(np.int64)
 
-    driven = np.rint(metres(ticks.lat[:-1], ticks.lon[:-1], ticks.lat[1:], ticks.lon[1:]))[tick]
+    driven = np.rint(ticks.driven[tick])
     is_moving = driven >= STANDING_SPEED * ticks.step
     steps, moving = by_stage(), by_stage(is_moving)
     staged = (by_stage((cell[:-1] != cell[1:])[tick]), by_stage(driven * is_moving), moving, steps - moving)

@@ -10,8 +10,12 @@ import numpy as np
 from xgail_lib.errors import InputError
 from xgail_lib.support import storage
 from xgail_lib.support.shipped import data_dir
+from xgail_lib.taxi.world.channels import CHANNELS, Channel
 from xgail_lib.taxi.world.folds import FoldedMoves, unpack_moves
 from xgail_lib.taxi.world.grid import ACTIONS, SLOT_SECONDS, Grid
+from xgail_lib.taxi.world.layers import Layer
+from xgail_lib.taxi.world.packing import narrowest as narrowest
+from xgail_lib.taxi.world.packing import pack, unpack
 from xgail_lib.taxi.world.places import Place
 from xgail_lib.taxi.world.states import HEADING_NAMES, StateSpace, standing_bin
 from xgail_lib.taxi.world.states import SLOTS_PER_PERIOD as SLOTS_PER_PERIOD
@@ -79,7 +83,18 @@ class City:
     more_traffic: np.ndarray | None = None  # MORE_SUMS, laid out as `traffic`
     held_out_traffic: np.ndarray | None = None  # SUMS again, from the validation and test days together
     held_out_hours: np.ndarray | None = None  # laid out as `hours`
+    searches: dict[str, np.ndarray] | None = None  # the tables of `world.searches`
+    layers: tuple[Layer, ...] = ()  # the user's own maps
     taxis_per_street: int = 0  # the fewest distinct taxis behind any lit pixel of `streets`
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        """The four maps of traffic, and then the layers."""
+        names = (layer.name for layer in self.layers)
+        return (
+            *CHANNELS,
+            *(Channel(name, "its own units", 1.0, f"low {name}", f"high {name}") for name in names),
+        )
 
     @property
     def drawn_streets(self) -> np.ndarray:
@@ -187,14 +202,11 @@ class City:
         arrays, header = self._learned_from()
         more = {name: getattr(self, name) for name in _MORE_ARRAYS}
         arrays |= {name: narrowest(array) for name, array in more.items() if array is not None}
+        arrays |= {f"searches/{name}": narrowest(array) for name, array in (self.searches or {}).items()}
         if self.folds is not None:
             arrays["folds/states"], arrays["folds/counts"] = self.folds.keys, narrowest(self.folds.counts)
-        for name in [name for name in arrays if name.endswith("/states")]:
-            # The gaps between rising numbers compress far better than the numbers do.
-            gaps = np.diff(arrays.pop(name).astype(np.int64), prepend=0)
-            arrays[name.replace("/states", "/gaps")] = narrowest(gaps)
         header |= {"summary": self.summary, "taxis_per_street": self.taxis_per_street}
-        storage.save(Path(folder) / CITY_FILE, "prepared city", arrays, header)
+        storage.save(Path(folder) / CITY_FILE, "prepared city", pack(arrays), header)
 
     def _learned_from(self) -> tuple[storage.Arrays, storage.Header]:
         arrays = {name: getattr(self, name) for name in _ARRAYS}
@@ -203,6 +215,9 @@ class City:
         for name, table in tables.items():
             arrays[f"{name}/states"], arrays[f"{name}/counts"] = table
         header = {name: getattr(self, name) for name in ("step", "day_classes", "places")}
+        if self.layers:
+            arrays |= {f"layer/{number}": layer.values for number, layer in enumerate(self.layers)}
+            header["layers"] = [layer.name for layer in self.layers]
         return {name: narrowest(array) for name, array in arrays.items()}, header | {
             "grid": asdict(self.grid)
         }
@@ -211,20 +226,22 @@ class City:
 def load_city(folder: Path | str | None = None) -> City:
     """Open a folder that `xgail prepare` wrote, or the shipped San Francisco."""
     arrays, header = storage.load(city_folder(folder) / CITY_FILE, "prepared city")
-    arrays = {name: a.astype(np.int64) if a.dtype.kind == "u" else a for name, a in arrays.items()}
+    arrays = unpack(arrays)
 
     def table(name: str) -> ActionCounts:
-        gaps = arrays.pop(f"{name}/gaps", None)
-        states = arrays.pop(f"{name}/states") if gaps is None else np.cumsum(gaps)  # format 1 has no gaps
-        return ActionCounts(states, arrays.pop(f"{name}/counts"))
+        return ActionCounts(**storage.under(name, arrays))
 
     header |= {split: table(split) for split in SPLITS}
     if storage.under("with_heading", arrays):
         header["with_heading"] = {split: table(f"with_heading/{split}") for split in SPLITS}
     if storage.under("folds", arrays):
         header["folds"] = Tally(*table("folds"))
+    header["searches"] = storage.under("searches", arrays) or None
+    header["layers"] = tuple(
+        Layer(name, arrays[f"layer/{number}"]) for number, name in enumerate(header.get("layers", ()))
+    )
     header |= {"grid": Grid(**header["grid"]), "places": tuple(Place(*place) for place in header["places"])}
-    return City(**header | arrays)
+    return City(**header | {name: array for name, array in arrays.items() if "/" not in name})
 
 
 def city_folder(folder: Path | str | None = None) -> Path:
@@ -234,13 +251,6 @@ def city_folder(folder: Path | str | None = None) -> Path:
 def day_class(weekday: int, day_classes: int) -> int:
     """Monday is 0. Two classes part weekdays from weekends; seven keep every day apart."""
     return weekday if day_classes == len(WEEKDAYS) else int(weekday >= 5)
-
-
-def narrowest(array: np.ndarray) -> np.ndarray:
-    """Counts in the smallest type that holds them."""
-    if array.dtype.kind not in "iu" or array.min(initial=0) < 0:
-        return array
-    return array.astype(np.min_scalar_type(array.max(initial=0)))
 
 
 def _heading_number(heading: str) -> int:

@@ -1,5 +1,6 @@
 """Moves counted by groups of days and groups of cabs, so that an interval can cover both."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,10 @@ def pack_moves(
 def unpack_moves(space: StateSpace, moves: Tally) -> FoldedMoves:
     cell, heading, direction, half_hour, day_fold, cab_fold = np.unravel_index(moves.keys, _shape(space))
     return FoldedMoves(half_hour, cell, heading, direction, day_fold, cab_fold, moves.counts)
+
+
+def cell_of_moves(space: StateSpace, moves: Tally) -> np.ndarray:
+    return moves.keys // prod(_shape(space)[1:])
 
 
 def pool_cab_folds(moves: Tally, taxis: np.ndarray) -> Tally:

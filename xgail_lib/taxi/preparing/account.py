@@ -1,0 +1,49 @@
+"""What became of the taxis and their time, in words."""
+
+from typing import Any
+
+from xgail_lib.taxi.preparing.fixes import LOSSES
+from xgail_lib.taxi.preparing.scales import LATE, USUAL_STEP
+from xgail_lib.taxi.world.folds import FEWEST_TAXIS
+
+
+def describe(summary: dict[str, Any]) -> list[str]:
+    """Lines for a terminal or a report, from a city's summary. That of format 1 gives none."""
+    if "hours" not in summary:
+        return []
+    hours, total = summary["hours"], sum(summary["hours"].values())
+    kept = [f"{spent / total:.0%} {use}" for use, spent in hours.items() if use not in LOSSES]
+    lines = [
+        *_pace(summary["interval"], summary["step"]),
+        f"Of {_hours(total)} on record: {', '.join(kept)}.",
+    ]
+    lines += [
+        f"  lost {_hours(hours[why])} of driving ({hours[why] / total:.1%}): {why}"
+        for why in LOSSES
+        if why in hours
+    ]
+    lines += [
+        f"  lost {taxis:,} taxi{'s' * (taxis != 1)}: {why}" for why, taxis in summary["taxis_lost"].items()
+    ]
+    if left_out := summary["decisions_off_reachable_cells"]:
+        lines.append(f"  left out {left_out:,} decision{'s' * (left_out != 1)}: in rarely reached cells")
+    if summary["taxis_per_cell"] == 1 or summary["experts"] < FEWEST_TAXIS:
+        lines.append(
+            "So few taxis cannot hide one another in these sums. Treat the results as personal data."
+        )
+    return lines
+
+
+def _pace(interval: int | None, step: int) -> list[str]:
+    if interval is None:
+        return [f"A decision is read every {step} s."]
+    lines = [f"A moving taxi reports about every {interval} s, and a decision is read every {step} s."]
+    if interval > (1 + LATE) * USUAL_STEP:
+        lines.append(f"A search or fare shorter than {interval} s can fall between two fixes, and be missed.")
+    if interval > (1 + LATE) * step:
+        lines.append("With so short a step, many decisions are guessed between fixes. Leave out --step.")
+    return lines
+
+
+def _hours(hours: float) -> str:
+    return f"{hours:,.0f} hours" if hours >= 2 else f"{hours * 60:.0f} minutes"
