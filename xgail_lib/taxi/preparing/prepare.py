@@ -57,7 +57,7 @@ def city_from_fixes(fixes: Fixes, settings: Settings, timezone: str = "UTC") -> 
     quarters, rows = np.unique(fixes.time // QUARTER, return_counts=True)
     calendar = make_calendar(quarters, rows, timezone, settings.day_classes, settings.holidays)
     source = Source(len(fixes.time), {}, timezone, [])
-    return _count(lambda job: [job(fixes, ids)], lambda job: job(fixes, ids), source, calendar, settings)
+    return _count(lambda job: [job(fixes, ids)], partial(count_taxis, fixes, ids), source, calendar, settings)
 
 
 def check_settings(settings: Settings) -> None:
@@ -85,13 +85,17 @@ def count_city(
     def for_each(job: Callable[..., Any]) -> Iterable[Any]:
         return (answer for _, answer in workers.map(partial(_on_partition, job), traces.partitions))
 
-    def total(job: Callable[..., Statistics]) -> Statistics:
-        return add_up(partial(_on_partition, job), traces.partitions, workers, checkpoint, progress)
+    def total(**options: Any) -> Statistics:
+        return add_up(partial(count_partition, **options), traces.partitions, workers, checkpoint, progress)
 
     quarters, rows = np.array(traces.quarters), np.array(traces.rows_by_quarter)
     calendar = make_calendar(quarters, rows, traces.timezone, settings.day_classes, settings.holidays)
     source = Source(traces.rows_read, traces.dropped, traces.timezone, traces.notes)
     return _count(for_each, total, source, calendar, settings)
+
+
+def count_partition(partition: Partition, **options: Any) -> Statistics:
+    return _on_partition(partial(count_taxis, **options), partition)
 
 
 def _on_partition(job: Callable[[Fixes, list[str]], Any], partition: Partition) -> Any:
@@ -101,7 +105,7 @@ def _on_partition(job: Callable[[Fixes, list[str]], Any], partition: Partition) 
 
 def _count(
     for_each: ForEach,
-    total: Callable[[Callable[..., Statistics]], Statistics],
+    total: Callable[..., Statistics],
     source: Source,
     calendar: Calendar,
     settings: Settings,
@@ -115,7 +119,7 @@ def _count(
         experts = _choose_experts(
             settings.drivers, {taxi: share for part in parts for taxi, share in part.items()}
         )
-    totals = total(partial(count_taxis, overview=overview, day_classes=settings.day_classes, experts=experts))
+    totals = total(overview=overview, day_classes=settings.day_classes, experts=experts)
     city = assemble(totals, overview, source, settings, on_road, None if experts is None else len(experts))
     layers = (lay_over(city, name, Path(file), settings.holidays) for name, file in settings.layers.items())
     return replace(city, layers=tuple(layers))

@@ -19,6 +19,7 @@ LONGEST_STEP = 360  # most searches and many fares are over sooner
 CELL_SIZES = (0.005, 0.01, 0.02, 0.05)
 LAST_SECONDS_OF_SEARCH = 300  # earlier, a taxi may only be on its way back from a far drop-off
 TAILS = (0.01, 0.025)  # the share of seeking that may be left off each side of the grid
+SIGHT = 0.035  # degrees: how far a driver's window reaches, with the finest cells
 WORLD = Grid(west=-180, south=-90, cell_size=0.001, rows=180_001, columns=360_001)
 
 
@@ -29,7 +30,7 @@ class Survey:
     by_interval: Tally  # its taxi's usual seconds between fixes
     by_speed: Tally  # km/h, of vacant taxis that are moving
     seeking: Tally  # the cell of `WORLD`, in the last minutes before a pickup
-    seen: Tally  # the cell of `WORLD`; this counts fixes
+    seen: Tally  # the cell of `WORLD`; this counts the fixes that are linked to another
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
@@ -59,9 +60,14 @@ def survey(trace: Trace, with_places: bool) -> Survey:
     speed = 3.6 * metres(start.lat, start.lon, end.lat, end.lon) / seconds[cruising]
     by_speed = Tally.of(np.rint(speed).astype(np.int64), seconds[cruising])
 
-    place = WORLD.cell_of(fixes.lat, fixes.lon) if with_places else np.zeros(0, np.int64)
-    seeking = _near_a_pickup(trace) if with_places else place
-    return Survey(by_interval, by_speed, Tally.of(place[seeking], seconds[seeking]), Tally.of(place))
+    if not with_places:
+        nothing = Tally.of(np.zeros(0, np.int64))
+        return Survey(by_interval, by_speed, nothing, nothing)
+    place, seeking = WORLD.cell_of(fixes.lat, fixes.lon), _near_a_pickup(trace)
+    in_a_drive = (trace.linked | np.roll(trace.linked, 1)).astype(np.int64)
+    return Survey(
+        by_interval, by_speed, Tally.of(place[seeking], seconds[seeking]), Tally.of(place, in_a_drive)
+    )
 
 
 def choose_step(interval: int | None, asked: int | None) -> int:
@@ -115,25 +121,35 @@ def _near_a_pickup(trace: Trace) -> np.ndarray:
 
 
 def _where_taxis_seek(found: Survey, tail: float, places: Sequence[Place]) -> Bounds:
-    """The box that leaves out a `tail` of the seeking on each side, and a tenth more if there are fixes.
+    """The box round the seeking but for a `tail` on each side, with the traffic in sight of it.
 
-    What lies over a degree from the median is ignored. The box takes in the named places that taxis come to.
+    It also takes in the named places that taxis come near. Fixes over a degree from the median are ignored.
     """
-    weighed = found.seeking if len(found.seeking.keys) else found.seen
-    points, seen = (np.stack(WORLD.centre(tally.keys)[::-1], 1) for tally in (weighed, found.seen))
-    centre = np.quantile(points, 0.5, axis=0, weights=weighed.counts, method="inverted_cdf")
-    reach = max(1, np.abs(points - centre).max(1).min())
-    near, seen = np.abs(points - centre).max(1) <= reach, seen[np.abs(seen - centre).max(1) <= reach]
-    low, high = np.quantile(
-        points[near], [tail, 1 - tail], axis=0, weights=weighed.counts[near], method="inverted_cdf"
-    )
-    margin = (high - low) / 10 + 0.002
-    low, high = np.maximum(low - margin, seen.min(0)), np.minimum(high + margin, seen.max(0))
+    seen = found.seen.where(found.seen.counts > 0) if found.seen.counts.any() else Tally.of(found.seen.keys)
+    seeking = found.seeking if len(found.seeking.keys) else seen
+    centre = _quantiles(seeking, 0.5)
+    reach = max(1, np.abs(_points(seeking) - centre).max(1).min())
+    seeking, seen = (part.where(np.abs(_points(part) - centre).max(1) <= reach) for part in (seeking, seen))
+    low, high = _quantiles(seeking, [tail, 1 - tail])
+    traffic_low, traffic_high = _quantiles(seen, [tail, 1 - tail])
+    low, high = traffic_low.clip(low - SIGHT, low), traffic_high.clip(high, high + SIGHT)
+    margin, points = (high - low) / 10 + 0.002, _points(seen)
+    low, high = np.maximum(low - margin, points.min(0)), np.minimum(high + margin, points.max(0))
     for _, lat, lon in places:
-        if np.abs(seen - (lon, lat)).max(1).min() <= CELL_SIZES[-1]:
+        if np.abs(points - (lon, lat)).max(1).min() <= SIGHT:
             low, high = np.minimum(low, (lon, lat)), np.maximum(high, (lon, lat))
     (west, south), (east, north) = low.tolist(), (high + WORLD.cell_size / 2).tolist()
     return west, south, east, north
+
+
+def _points(tally: Tally) -> np.ndarray:
+    """(n, 2): the longitude and latitude of each cell of `WORLD`."""
+    lat, lon = WORLD.centre(tally.keys)
+    return np.stack([lon, lat], 1)
+
+
+def _quantiles(tally: Tally, shares: float | list[float]) -> np.ndarray:
+    return np.quantile(_points(tally), shares, axis=0, weights=tally.counts, method="inverted_cdf")
 
 
 def _snapped(box: Bounds, size: float) -> Bounds:
