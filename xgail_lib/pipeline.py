@@ -11,7 +11,7 @@ from xgail_lib.taxi.explaining.atlas import Spot, make_atlas
 from xgail_lib.taxi.explaining.findings import Finding, retest_findings
 from xgail_lib.taxi.learning.fit import Fit, measure_fit
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.recipes import Recipe, recipe_for, second_opinion
+from xgail_lib.taxi.learning.recipes import Recipe, recipe_for
 from xgail_lib.taxi.learning.strategy import KIND, Strategy, load_strategy, strategy_path
 from xgail_lib.taxi.learning.training import train_into, trained_before
 from xgail_lib.taxi.preparing.prepare import Settings
@@ -119,11 +119,9 @@ class _Job:
         fit = measure_fit(strategy.policy, observe)
         outcome = Outcome(city, strategy, fit, [], [], self.workspace.folder / REPORT_FILE)
         if fit.is_worth_explaining:
-            self.say("Learning a second opinion, from traffic alone")
-            second = self.strategy(_SECOND, city, second_opinion(strategy.recipe))
             self.say("Explaining the busiest places and testing the findings")
             atlas = make_atlas(strategy.policy, observe)
-            findings = retest_findings(strategy.policy, second.policy, observe)
+            findings = retest_findings(strategy.policy, observe)
             outcome = replace(outcome, atlas=atlas, findings=findings)
         self.say("Drawing the report")
         page = render_report(observe, strategy, fit, outcome.atlas, outcome.findings, notes)

@@ -9,7 +9,6 @@ import torch
 from xgail_lib import taxi
 from xgail_lib.taxi.explaining.atlas import busiest_states
 from xgail_lib.taxi.explaining.cautions import cautions
-from xgail_lib.taxi.explaining.findings import Finding
 from xgail_lib.taxi.learning.baselines import action_frequencies
 from xgail_lib.taxi.learning.fit import measure_fit
 from xgail_lib.taxi.world.city import ActionCounts
@@ -45,20 +44,6 @@ def test_a_day_without_data_brings_a_caution(small_city):
     for day, expected in (("monday", False), ("sunday", True)):
         said = cautions(uniform, observe, small_city.state(1.04, 1.04, "00:10", day))
         assert any("no training data" in caution for caution in said) == expected
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "verdict"),
-    [
-        ((-2, -3, -1), (-1, -1.5, -0.5), "holds"),
-        ((2, 1, 3), (1, 0.5, 1.5), "the opposite holds"),
-        ((-2, -3, -1), (1, 0.5, 1.5), "unclear"),
-        ((-2, -3, -1), (-1, -2.5, 0.5), "unclear"),
-        ((0.02, 0.01, 0.03), (0, -0.05, 0.05), "no effect"),
-    ],
-)
-def test_a_verdict_needs_both_policies(first, second, verdict):
-    assert Finding("Drivers avoid it", "speed", -1, (first, second)).verdict == verdict
 
 
 def test_the_busiest_places_lie_apart_at_their_busiest_time(small_city):

@@ -17,7 +17,7 @@ from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS, UNITS
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import ACTIONS, SLOT_SECONDS
 from xgail_lib.viz import maps
-from xgail_lib.viz.style import BLUE, GREY, ORANGE, PAGE_WIDTH, YELLOW
+from xgail_lib.viz.style import BLUE, GREY, PAGE_WIDTH, YELLOW
 
 
 def overview(city: City, numbered: list[int]) -> Figure:
@@ -107,8 +107,8 @@ def draw_reasons(panels: np.ndarray, observe: Observer, state: int, sentence: Se
 
 def findings(tested: list[Finding]) -> Figure:
     figure, axes = plt.subplots(figsize=(PAGE_WIDTH, 2.2))
-    for which, (name, colour) in enumerate((("learned policy", BLUE), ("second opinion", ORANGE))):
-        mean, low, high = np.array([finding.pulls[which] for finding in tested]).T
+    for which, (name, colour) in enumerate((("learned policy", BLUE),)):
+        mean, low, high = np.array([finding.pull for finding in tested]).T
         rows = np.arange(len(tested)) + (which - 0.5) / 4
         axes.errorbar(
             mean, rows, xerr=(mean - low, high - mean), fmt="o", color=colour, label=name, markersize=4
