@@ -50,7 +50,9 @@ def _traces(
         float | None, _text("DEGREES", "Side of a cell; by default to suit the city.")
     ] = None,
     bounds: Annotated[str | None, _text("W,S,E,N", "The grid's edges; by default round most fixes.")] = None,
-    step: Annotated[int, _text("SECONDS", "Time between decisions.")] = 60,
+    step: Annotated[
+        int | None, _text("SECONDS", "Time between decisions; by default it suits the fixes.")
+    ] = None,
     day_classes: Annotated[int, _text("2|7", "Weekday and weekend, or every day apart.")] = 2,
     drivers: Annotated[
         str | None, _text("ID,...", "Whom to imitate: ids, top-fifth or bottom-fifth.")

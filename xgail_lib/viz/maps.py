@@ -188,7 +188,7 @@ def _cells(
 def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int, taken: Sequence[Any] = ()) -> None:
     """Streets, place names clear of the `taken` spots, and on named maps a scale bar and north arrow."""
     west, east, south, north = box
-    axes.imshow((city.streets / 255) ** 2, extent=_extent(city), cmap=_INK, vmin=0, vmax=1, alpha=ink)
+    axes.imshow((city.drawn_streets / 255) ** 2, extent=_extent(city), cmap=_INK, vmin=0, vmax=1, alpha=ink)
     squeeze = np.cos(np.radians(south))
     axes.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[], aspect=1 / squeeze)
     axes.spines[:].set(visible=True, color="#999999", linewidth=0.5)

@@ -73,7 +73,7 @@ class Cab:
     def scenery(self) -> View:
         """What any explorer needs to draw windows over the streets."""
         grid = self.city.grid
-        ink = Image.fromarray(np.rint((self.city.streets / 255) ** 2 * 7).astype(np.uint8), "P")
+        ink = Image.fromarray(np.rint((self.city.drawn_streets / 255) ** 2 * 7).astype(np.uint8), "P")
         ink.putpalette([0, 0, 0] * 8)
         ink.save(picture := BytesIO(), "png", transparency=bytes(range(0, 256, 36)), optimize=True)
         squeeze = float(np.cos(np.radians(grid.south)))
