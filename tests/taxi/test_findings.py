@@ -134,6 +134,11 @@ def test_the_rule(found, direction, words):
     assert taste.direction == direction and words in taste.reason
 
 
+def test_a_leaning_needs_every_way_and_no_narrow_interval():
+    assert judge("speed", estimates([0] * 4, far=[-0.2] * 4, margin=1)).leaning == -1
+    assert judge("speed", estimates([0.3, 0.3, 0.3, 0], margin=1)).leaning is None
+
+
 @pytest.mark.parametrize(
     ("near", "papers", "pull", "verdict"),
     [

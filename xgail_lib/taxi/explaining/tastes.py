@@ -47,6 +47,17 @@ class Taste:
     reach: str | None = None  # where a direction shows: "near", or only "far"
     estimates: tuple[Estimate, ...] = ()
 
+    @property
+    def leaning(self) -> int | None:
+        """The direction that every way of measuring points in, however wide the intervals. It is no claim."""
+        signs = {
+            sign
+            for estimates in _by_reach(self.estimates).values()
+            for sign in (1, -1)
+            if estimates and all(sign * estimate.mean >= LEAST_TASTE for estimate in estimates)
+        }
+        return signs.pop() if len(signs) == 1 else None
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"estimates": [estimate._asdict() for estimate in self.estimates]}
 
@@ -92,7 +103,7 @@ def judge(channel: str, estimates: Sequence[Estimate]) -> Taste:
     "No effect" needs every interval, near and far, to rule out a taste of `NO_TASTE` either way.
     """
     deciding = [estimate for estimate in estimates if estimate.decides]
-    at = {reach: [estimate for estimate in deciding if estimate.reach == reach] for reach in REACHES}
+    at = _by_reach(estimates)
     shown = {reach: sign for reach in REACHES for sign in (1, -1) if _short_of(sign, at[reach]) < 1}
 
     def taste(direction: int | None, reason: str, reach: str | None = None) -> Taste:
@@ -127,6 +138,11 @@ def judge(channel: str, estimates: Sequence[Estimate]) -> Taste:
         "unlikely to settle it. A map that the taxis do not make could, such as one of requests for rides "
         "or from road sensors.",
     )
+
+
+def _by_reach(estimates: Sequence[Estimate]) -> dict[str, list[Estimate]]:
+    """The estimates that decide, near and far."""
+    return {reach: [e for e in estimates if e.decides and e.reach == reach] for reach in REACHES}
 
 
 def _short_of(direction: int, estimates: Sequence[Estimate]) -> float:
