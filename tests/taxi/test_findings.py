@@ -51,6 +51,19 @@ def test_too_little_data_is_unclear_and_says_what_is_missing(size, words):
         assert taste.direction is None and words in taste.reason
 
 
+def test_a_taste_for_a_layer_is_found_and_noise_and_a_fixed_map_get_no_claim(tmp_path):
+    world = taxi.SimulatedCity(14, taxis=60, likes=(0, 0, 0, 0), likes_layer=-0.6)
+    (tmp_path / "hotels.csv").write_text("lat,lon\n1.02,1.03\n1.05,1.06\n")
+    layers = {
+        "rain": world.write_layer(tmp_path / "rain.csv"),
+        "noise": taxi.SimulatedCity(15).write_layer(tmp_path / "noise.csv"),
+        "hotels": tmp_path / "hotels.csv",
+    }
+    *_, rain, noise, hotels = measure_tastes(world.prepare(layers))
+    assert (rain.direction, noise.direction, hotels.direction) == (-1, 0, None)
+    assert "never shifts" in hotels.reason
+
+
 def test_a_city_of_format_1_gets_no_claim(keen):
     old = replace(keen, folds=None, with_heading=None, more_traffic=None, held_out_traffic=None)
     findings = retest_findings(lambda seen: torch.full((len(seen), 10), 0.1), taxi.Observer(old))

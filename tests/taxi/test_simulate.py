@@ -5,6 +5,7 @@ from xgail_lib import taxi
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.learning.evaluation import direction_nll
 from xgail_lib.taxi.world.grid import SLOTS
+from xgail_lib.taxi.world.simulate import GRID
 
 INDIFFERENT = (0, 0, 0, 0)
 
@@ -17,6 +18,12 @@ def test_a_seed_fixes_the_files_and_none_is_overwritten(tmp_path):
     assert first.read_bytes() == again.read_bytes() != other.read_bytes()
     with pytest.raises(InputError, match="exists already"):
         taxi.SimulatedCity(2, taxis=2, days=1).write(first.parent)
+
+
+def test_preparing_without_files_gives_the_city_of_the_files(tmp_path):
+    world = taxi.SimulatedCity(4, taxis=5, days=2)
+    settings = taxi.Settings(bounds=GRID.bounds, cell_size=GRID.cell_size, places=world.places)
+    assert world.prepare().fingerprint() == taxi.prepare_city(world.write(tmp_path), settings).fingerprint()
 
 
 def test_decisions_read_back_from_raw_gps_follow_the_rule():

@@ -57,7 +57,7 @@ def log_maps(city: City, held_out: bool) -> np.ndarray:
         amount = by_period(city.total(measure.amount, held_out))
         per = by_period(city.total(measure.per, held_out) if measure.per else hours[..., None, None])
         maps.append(log_ratio(amount, np.broadcast_to(per, amount.shape), counted=measure.channel != "speed"))
-    for layer in getattr(city, "layers", ()):
+    for layer in city.layers:
         values = by_period(layer.values)
         maps.append((values - values.mean()) / (values.std() or 1))
     return np.stack(maps, -1)

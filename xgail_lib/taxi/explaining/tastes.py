@@ -73,7 +73,7 @@ def measure_tastes(city: City) -> list[Taste]:
     It needs no policy. A direction means that choices follow the channel through the day, with habit and the
     other channels held fixed. Drivers may still be following something else that keeps step with it.
     """
-    layers = [layer.name for layer in getattr(city, "layers", ())]
+    layers = [layer.name for layer in city.layers]
     names = [*TRAFFIC, JAMS, *layers]
     if obstacle := _obstacle(city):
         return [Taste(name, None, obstacle) for name in names]

@@ -5,7 +5,7 @@ where fares go, how fast they are driven, and where jams hold taxis up. A fifth,
 no channel. As in a real city, the maps that are measured from the traces also record the drivers' choices.
 """
 
-import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -53,6 +53,7 @@ class SimulatedCity:
     - `sharing`: at 0 a passenger hails any taxi that passes, so twice the taxis make twice the pickups.
       At 1 rivals share a fixed number of passengers.
     - `correlation`: how far the four fields rise and fall together, as they do toward a downtown.
+    - `likes_layer`: the weight of one more field, which no trace shows and `write_layer` gives as a layer.
     """
 
     seed: int = 0
@@ -66,14 +67,15 @@ class SimulatedCity:
     momentum: float = 1.0
     habit: float = 0.5
     sight: int = 2  # cells
+    likes_layer: float = 0.0
 
     def __post_init__(self) -> None:
         if min(self.taxis, self.days, self.sight) < 1:
             raise InputError("A simulated city needs at least one taxi, one day and a sight of one cell.")
         if len(self.likes) != len(TRAFFIC):
             raise InputError(f"`likes` needs a number for each of {', '.join(TRAFFIC)}.")
-        if not np.isfinite([*self.likes, self.hidden, self.momentum, self.habit]).all():
-            raise InputError("`likes`, `hidden`, `momentum` and `habit` must be finite numbers.")
+        if not np.isfinite([*self.likes, self.hidden, self.momentum, self.habit, self.likes_layer]).all():
+            raise InputError("The likes, `hidden`, `momentum` and `habit` must be finite numbers.")
         for dial in ("feedback", "sharing", "correlation"):
             if not 0 <= getattr(self, dial) <= 1:
                 raise InputError(f"`{dial}` must be from 0 to 1, not {getattr(self, dial)}.")
@@ -94,6 +96,10 @@ class SimulatedCity:
     def hidden_field(self, minute: int) -> np.ndarray:
         """(16, 16): what drivers follow that no channel shows."""
         return _blend(self._key_fields, minute)[-1]
+
+    def layer_field(self, minute: int) -> np.ndarray:
+        """(16, 16): the field that `likes_layer` weighs."""
+        return _blend(self._key_layer, minute)
 
     def rule(self, minute: int, change: np.ndarray | float = 0.0, heading: int | None = None) -> np.ndarray:
         """(cells, 8): the true chance of each direction given a move, with `change` added to the fields.
@@ -120,31 +126,43 @@ class SimulatedCity:
                 database.table("fixes").write_csv(str(path), use_tmp_file=True)
         return folder
 
-    def prepare(self) -> City:
-        """The city that the files of `write` give."""
-        from xgail_lib.taxi.preparing.prepare import Settings, prepare_city
+    def write_layer(self, path: Path | str) -> Path:
+        """Write the extra field as a layer's CSV file, with a row for each cell and hour."""
+        hour, cell = np.divmod(np.arange(24 * GRID.cells), GRID.cells)
+        values = np.ravel([self.layer_field(60 * hour + 30) for hour in range(24)])
+        if (path := Path(path)).exists():
+            raise InputError(f"{path} exists already. Choose another name.")
+        rows = np.column_stack([*GRID.centre(cell), hour, values])
+        np.savetxt(path, rows, "%.6g", ",", header="lat,lon,hour,value", comments="")
+        return path
 
-        settings = Settings(bounds=GRID.bounds, cell_size=GRID.cell_size, places=self.places)
-        with tempfile.TemporaryDirectory() as folder:
-            return prepare_city(self.write(folder), settings)
+    def prepare(self, layers: Mapping[str, Path] | None = None) -> City:
+        """The city that the files of `write` would give, without writing them. `layers` are files by name."""
+        from xgail_lib.taxi.preparing.prepare import Fixes, Settings, city_from_fixes
+
+        by_taxi = {name: column.transpose(2, 0, 1).ravel() for name, column in self._fixes().items()}
+        fixes = Fixes(**by_taxi | {"taxi": by_taxi["taxi"] - 1, "occupied": by_taxi["occupied"] > 0})
+        where = {"bounds": GRID.bounds, "cell_size": GRID.cell_size, "places": self.places}
+        return city_from_fixes(fixes, Settings(**where, layers=layers or {}))  # type: ignore[arg-type]
 
     @cached_property
     def _key_fields(self) -> np.ndarray:
         """(keys, 5, 16, 16): `TRAFFIC` and the hidden field, every `KEY_HOURS`."""
-        shape = (24 // KEY_HOURS, len(TRAFFIC) + 2, SIDE, SIDE)
-        noise = np.random.default_rng([self.seed, 0]).normal(size=shape)
-        smooth = gaussian_filter(noise, FIELD_WIDTH, axes=(2, 3), mode="wrap")
-        smooth = (smooth - smooth.mean((2, 3), keepdims=True)) / smooth.std((2, 3), keepdims=True)
+        smooth = _smooth_fields(np.random.default_rng([self.seed, 0]), len(TRAFFIC) + 2)
         own, common, hidden = np.split(smooth, [-2, -1], axis=1)
         shared = DOWNTOWN[:, None, None] * common
         traffic = np.sqrt(1 - self.correlation) * own + np.sqrt(self.correlation) * shared
         return np.concatenate([traffic, hidden], 1)
 
     @cached_property
+    def _key_layer(self) -> np.ndarray:
+        return _smooth_fields(np.random.default_rng([self.seed, 3]), 1)[:, 0]
+
+    @cached_property
     def _key_appeal(self) -> np.ndarray:
         """(keys, cells, 8): the part of the rule that comes from the fields."""
-        weights = (*self.likes, self.hidden)
-        return np.stack([self._ahead(np.tensordot(weights, fields, 1)) for fields in self._key_fields])
+        liked = np.einsum("f,kfrc->krc", [*self.likes, self.hidden], self._key_fields)
+        return np.stack([self._ahead(field) for field in liked + self.likes_layer * self._key_layer])
 
     @cached_property
     def _habits(self) -> np.ndarray:
@@ -224,6 +242,13 @@ class SimulatedCity:
         """A direction for each seeking taxi, drawn by `rule`."""
         appeal = (_blend(self._key_appeal, minute) + self._habits)[cell] + self._turns[heading]
         return _draw(appeal, rng)
+
+
+def _smooth_fields(rng: np.random.Generator, count: int) -> np.ndarray:
+    """(keys, count, 16, 16): independent fields, each with mean 0 and standard deviation 1."""
+    noise = rng.normal(size=(24 // KEY_HOURS, count, SIDE, SIDE))
+    smooth = gaussian_filter(noise, FIELD_WIDTH, axes=(2, 3), mode="wrap")
+    return (smooth - smooth.mean((2, 3), keepdims=True)) / smooth.std((2, 3), keepdims=True)
 
 
 def _blend(keys: np.ndarray, minute: int) -> np.ndarray:
