@@ -1,6 +1,6 @@
 """Counting what taxis did. Every count is a whole number, so partitions add up exactly, in any order."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -45,11 +45,18 @@ class Statistics:
     lengths: np.ndarray  # (3, LONGEST_EPISODE + 1) episodes by split and number of decisions
     searches: Tally  # see `count_searches`
 
-    def __add__(self, other: "Statistics") -> "Statistics":
-        sums = {
-            field.name: getattr(self, field.name) + getattr(other, field.name) for field in fields(self)[1:]
+    @classmethod
+    def total(cls, parts: Sequence["Statistics"]) -> "Statistics":
+        sums: dict[str, Any] = {
+            "dropped": {why: sum(part.dropped[why] for part in parts) for why in parts[0].dropped}
         }
-        return Statistics({why: rows + other.dropped[why] for why, rows in self.dropped.items()}, **sums)
+        for field in fields(cls)[1:]:
+            values = [getattr(part, field.name) for part in parts]
+            sums[field.name] = Tally.total(values) if field.type is Tally else sum(values)
+        return cls(**sums)
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics.total([self, other])
 
 
 @dataclass(frozen=True)

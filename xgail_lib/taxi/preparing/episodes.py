@@ -106,14 +106,16 @@ def parked(ticks: Ticks) -> np.ndarray:
 
     # Follow the taxi on from each tick of the long spells, until it has left the spot or the time is up.
     start = np.flatnonzero(np.repeat(is_long, lengths))
-    reached, limit = start, np.repeat(spell_ends[is_long], lengths[is_long])
+    limit = np.repeat(spell_ends[is_long], lengths[is_long])
+    has_time = ticks.time[limit] - ticks.time[start] >= PARKED_SECONDS
+    start, reached, limit = start[has_time], start[has_time], limit[has_time]
     parked_until = np.full(len(ticks.time), -1, np.int32)
     while len(start):
         reached = np.minimum(reached + max(1, PARKING_CHECK_SECONDS // ticks.step), limit)
         near = ticks.apart(start, reached) <= PARKED_METRES
         time_is_up = ticks.time[reached] - ticks.time[start] >= PARKED_SECONDS
         parked_until[start[near & time_is_up]] = reached[near & time_is_up]
-        undecided = near & ~time_is_up & (reached < limit)
+        undecided = near & ~time_is_up
         start, reached, limit = start[undecided], reached[undecided], limit[undecided]
     return np.maximum.accumulate(parked_until) >= np.arange(len(parked_until))
 

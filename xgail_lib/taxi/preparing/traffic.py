@@ -4,7 +4,7 @@ import numpy as np
 
 from xgail_lib.taxi.preparing.episodes import Ticks, steps_since
 from xgail_lib.taxi.preparing.fixes import STANDING_SPEED
-from xgail_lib.taxi.world.city import MIDFARE_SECONDS, SUMS, TRAFFIC_SUMS
+from xgail_lib.taxi.world.city import MIDFARE_SECONDS, SUMS
 from xgail_lib.taxi.world.tally import Tally
 
 VACANT, BOARDED, MIDFARE = range(3)
@@ -16,22 +16,31 @@ def sum_traffic(
     """A row of `SUMS` for each key: `key` has one for each tick, and `pickups` one for each pickup."""
     tick = np.flatnonzero(counted & ticks.continues)
     keys, row = _number(np.concatenate([key[tick], pickups]))
-    steps_in_fare = steps_since(ticks.vacant | ~np.roll(ticks.continues, 1))
-    stage = np.where(ticks.vacant, VACANT, BOARDED + (steps_in_fare * ticks.step > MIDFARE_SECONDS))
-    where = row[: len(tick)] * 3 + stage[tick]
+    fare_is_old = steps_since(ticks.vacant | ~np.roll(ticks.continues, 1)) > MIDFARE_SECONDS // ticks.step
+    driven = np.rint(ticks.driven)
+    stage = (~ticks.vacant).astype(np.int8) + fare_is_old
+    kind = (stage * 2 + (driven >= STANDING_SPEED * ticks.step)) * 2 + (cell != np.roll(cell, -1))
+    where = kind[tick].astype(np.int64) * len(keys) + row[: len(tick)]
 
-    def by_stage(weights: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(where, weights, 3 * len(keys)).reshape(-1, 3).T.astype(np.int64)
-
-    driven = np.rint(ticks.driven[tick])
-    is_moving = driven >= STANDING_SPEED * ticks.step
-    steps, moving = by_stage(), by_stage(is_moving)
-    staged = (by_stage((cell[:-1] != cell[1:])[tick]), by_stage(driven * is_moving), moving, steps - moving)
-    sums = {"pickups": np.bincount(row[len(tick) :], minlength=len(keys)), "seeking": steps[VACANT]}
-    for name, stages in zip(TRAFFIC_SUMS[1:], staged, strict=True):
-        sums[name] = stages.sum(0)
-        sums[f"occupied_{name}"] = stages[BOARDED] + stages[MIDFARE]
+    # Both are (stage, is moving, leaves its cell, key).
+    steps, metres = (
+        np.bincount(where, weights, 12 * len(keys)).reshape(3, 2, 2, len(keys))
+        for weights in (None, driven[tick])
+    )
+    by_stage = {
+        "visits": steps[:, :, 1].sum(1),
+        "metres": metres[:, 1].sum(1).astype(np.int64),
+        "moving": steps[:, 1].sum(1),
+        "standing": steps[:, 0].sum(1),
+    }
+    sums = {
+        "pickups": np.bincount(row[len(tick) :], minlength=len(keys)),
+        "seeking": steps[VACANT].sum((0, 1)),
+    }
+    for name, stages in by_stage.items():
         sums[f"midfare_{name}"] = stages[MIDFARE]
+        sums[f"occupied_{name}"] = stages[BOARDED] + stages[MIDFARE]
+        sums[name] = stages[VACANT] + sums[f"occupied_{name}"]
     return Tally(keys, np.stack([sums[name] for name in SUMS], 1))
 
 

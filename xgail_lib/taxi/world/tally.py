@@ -1,5 +1,6 @@
 """Counts of keys that are too many to give each a counter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,18 +20,32 @@ class Tally:
     def of(cls, keys: np.ndarray, counts: np.ndarray | None = None) -> "Tally":
         """Count `keys`, each once, or as often as `counts` says."""
         if counts is None:
-            return cls(*np.unique(keys, return_counts=True))
-        order = np.argsort(keys, kind="stable")
+            keys = np.sort(keys.astype(np.uint32) if keys.max(initial=0) < 2**32 else keys)
+            last = _last_of_each(keys)
+            return cls(keys[last].astype(np.int64), np.diff(last, prepend=-1))
+        order = np.argsort(keys, kind="stable")  # which is quick on keys that come in sorted runs
         keys = keys[order]
-        first = np.flatnonzero(np.diff(keys, prepend=-1))
-        return cls(keys[first], np.add.reduceat(counts[order], first))
+        last = _last_of_each(keys)
+        return cls(keys[last], np.diff(np.cumsum(counts[order])[last], prepend=0))
+
+    @classmethod
+    def total(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """The sum of many, which is far quicker than adding them one by one."""
+        keys = np.concatenate([tally.keys for tally in tallies])
+        if tallies[0].counts.ndim == 1:
+            return cls.of(keys, np.concatenate([tally.counts for tally in tallies]))
+        keys = cls.of(keys).keys
+        rows = np.zeros((len(keys), tallies[0].counts.shape[1]), np.int64)
+        for tally in tallies:
+            rows[np.searchsorted(keys, tally.keys)] += tally.counts
+        return cls(keys, rows)
 
     def __add__(self, other: "Tally") -> "Tally":
-        at = np.searchsorted(self.keys, other.keys)
-        new = np.append(self.keys, -1)[at] != other.keys
-        counts = np.insert(self.counts, at[new], 0, axis=0)
-        counts[at + np.cumsum(new) - new] += other.counts
-        return Tally(np.insert(self.keys, at[new], other.keys[new]), counts)
+        return Tally.total([self, other])
 
     def where(self, keep: np.ndarray) -> "Tally":
         return Tally(self.keys[keep], self.counts[keep])
+
+
+def _last_of_each(keys: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.append(keys[:-1] != keys[1:], True)[: len(keys)])
