@@ -5,7 +5,6 @@ from typing import Any
 from xgail_lib import explain
 from xgail_lib.explain.models import Model
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.world.channels import TRAFFIC_CHANNELS
 
 # SpatialRISE as published (A.3), and as we recommend it after testing on planted models.
 AS_PUBLISHED: dict[str, Any] = {
@@ -19,6 +18,7 @@ RECOMMENDED: dict[str, Any] = AS_PUBLISHED | {
     "baseline": "mean",
     "estimator": "controlled",
 }
+LAYER_THRESHOLD = 0.8
 
 
 def ideal_traffic(
@@ -26,7 +26,7 @@ def ideal_traffic(
 ) -> explain.Maximum:
     """SpatialAM for one state or many, from the mean observation at each."""
     mean, valid = observe.mean(states), observe.valid(states)
-    return explain.spatial_am(model, mean, actions, channels=TRAFFIC_CHANNELS, valid=valid, **options)
+    return explain.spatial_am(model, mean, actions, channels=observe.map_channels, valid=valid, **options)
 
 
 def important_traffic(
@@ -34,5 +34,7 @@ def important_traffic(
 ) -> explain.Importance:
     """SpatialRISE, by default as recommended, on a state's real observation or on another at that place."""
     seen = observe(state) if observation is None else observation
-    settings = {"channels": TRAFFIC_CHANNELS, "valid": observe.valid(state), **RECOMMENDED, **options}
+    settings = {"channels": observe.map_channels, "valid": observe.valid(state), **RECOMMENDED, **options}
+    if settings["threshold"] is AS_PUBLISHED["threshold"]:  # it has none for the city's own layers
+        settings["threshold"] += (LAYER_THRESHOLD,) * len(observe.city.layers)
     return explain.spatial_rise(model, seen, **settings)

@@ -6,11 +6,15 @@ import numpy as np
 
 from xgail_lib.explain.models import Model
 from xgail_lib.support.intervals import Interval, clustered_mean
-from xgail_lib.taxi.learning.baselines import BASELINES, action_frequencies
-from xgail_lib.taxi.learning.evaluation import direction_nll, given_a_move, nll, predict
+from xgail_lib.taxi.learning.baselines import action_frequencies, table_predictions
+from xgail_lib.taxi.learning.decisions import decisions_of
+from xgail_lib.taxi.learning.evaluation import direction_nll, gap_closed, given_a_move, nll, predict
+from xgail_lib.taxi.learning.nets import Net
 from xgail_lib.taxi.learning.observations import Observer
 from xgail_lib.taxi.world.city import ActionCounts, City
 from xgail_lib.taxi.world.grid import DIRECTIONS
+
+POLICY, FREQUENCIES = "learned policy", "action frequencies"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,16 @@ class Fit:
     scores: dict[str, tuple[float, float]]
     lead: Interval
     direction_lead: Interval
+
+    @property
+    def best_table(self) -> str:
+        return min(self.scores.keys() - {POLICY}, key=lambda name: (self.scores[name][0], name))
+
+    @property
+    def gap_closed(self) -> float:
+        """0 at action frequencies and 1 at the best table, or NaN if no table beats those frequencies."""
+        policy, floor, table = (self.scores[name][0] for name in (POLICY, FREQUENCIES, self.best_table))
+        return gap_closed(policy, floor, table) if table < floor else float("nan")
 
     @property
     def beats_frequencies(self) -> bool:
@@ -32,15 +46,16 @@ class Fit:
 
 
 def measure_fit(policy: Model, observe: Observer) -> Fit:
+    """A policy that sees headings is told them. Every model is scored on the same decisions."""
     city = observe.city
-    states, counts = city.test
-    learned = predict(policy, observe, states).clip(1e-30)
-    predictions = {"learned policy": learned} | {name: make(city)(states) for name, make in BASELINES.items()}
-    moved = counts[:, :DIRECTIONS].any()
+    test = decisions_of(city, "test", headings=isinstance(policy, Net) and policy.sees_heading)
+    learned = predict(policy, observe, test.states).clip(1e-30)
+    predictions = {POLICY: (learned, test.counts)} | table_predictions(city)
+    moved = test.counts[:, :DIRECTIONS].any()
     scores = {
-        name: (nll(p, counts), direction_nll(p, counts) if moved else 0.0) for name, p in predictions.items()
+        name: (nll(*pair), direction_nll(*pair) if moved else 0.0) for name, pair in predictions.items()
     }
-    return Fit(scores, *leads(learned, city.test, city))
+    return Fit(scores, *leads(learned, test, city))
 
 
 def leads(learned: np.ndarray, decisions: ActionCounts, city: City) -> tuple[Interval, Interval]:

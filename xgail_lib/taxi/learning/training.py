@@ -2,8 +2,10 @@
 
 import copy
 import time
-from dataclasses import asdict
-from math import cos, pi
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from math import ceil, cos, pi
 from pathlib import Path
 from typing import Any
 
@@ -16,61 +18,41 @@ from xgail_lib.support import storage
 from xgail_lib.support.checkpoints import restore_checkpoint, save_checkpoint
 from xgail_lib.support.devices import Repeated, hardware
 from xgail_lib.support.progress import progress_bar
+from xgail_lib.taxi.learning import format_1
+from xgail_lib.taxi.learning.decisions import batches_for, decisions_of, thinned
 from xgail_lib.taxi.learning.evaluation import nll, predict
+from xgail_lib.taxi.learning.fleet import Fleet, fleet_for
 from xgail_lib.taxi.learning.gail import discriminator_logit, discriminator_loss, policy_gain
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.learning.recipes import Recipe, recipe_for
 from xgail_lib.taxi.learning.strategy import KIND, Strategy, load_strategy, strategy_path
-from xgail_lib.taxi.world.city import ActionCounts, City
-from xgail_lib.taxi.world.mdp import SeekingMDP, choose, draw
+from xgail_lib.taxi.world.city import City
 
 EVALUATIONS = 20
 VALIDATION_STATES = (2000, 20_000)  # fewest and most
 WARM_UP = 160  # steps; with far fewer, a policy can lock on to the commonest action for good
-VALUE_RATE = 0.02
-
-
-class Fleet(torch.nn.Module):
-    """Taxis that follow the policy without end, and a running estimate of what each cell is worth."""
-
-    cell: Tensor
-    clock: Tensor
-
-    def __init__(self, mdp: SeekingMDP, size: int, generator: torch.Generator) -> None:
-        super().__init__()
-        self.mdp, self.generator = mdp, generator
-        self.cell, self.clock = map(torch.nn.Buffer, mdp.start(size, generator))
-        self.values = torch.nn.Buffer(torch.zeros_like(mdp.survival))
-
-    def advance(self, policy: Tensor, gain: Tensor) -> None:
-        """Move each cell's value toward the gain just seen there, and each taxi one step on."""
-        mean_gain = self.values.scatter_reduce(0, self.cell, gain, "mean", include_self=False)
-        self.values.lerp_(mean_gain, VALUE_RATE)
-        cell, clock, ended = self.mdp.step(
-            self.cell, self.clock, choose(policy, self.generator), self.generator
-        )
-        new_cell, new_clock = self.mdp.start(len(cell), self.generator)
-        self.cell.copy_(new_cell.where(ended, cell))
-        self.clock.copy_(new_clock.where(ended, clock))
+# A reward net with habit settles after this share of the steps, which leaves the policy time to catch up.
+REWARD_SETTLES = 0.8
+WEIGHT_SPREAD = 0.7  # the standard deviation of the prior on its weights, which tells in a small city
 
 
 def loss_of_batch(
-    strategy: Strategy, seen: Tensor, expert: Tensor, observe: Observer, fleet: Fleet | None
+    strategy: Strategy, observe: Observer, states: Tensor, expert: Tensor, fleet: Fleet | None
 ) -> Tensor:
-    """One loss for both nets, from the expert's observations and action frequencies there."""
-    recipe = strategy.recipe
-    log_policy = strategy.policy.logits(seen).log_softmax(1)
-    if strategy.reward is None:
+    """One loss for both nets, from the expert's states and action frequencies there."""
+    recipe, policy, reward = strategy.recipe, strategy.policy, strategy.reward
+    expert = expert.flatten(0, -2)
+    log_policy = _log_softmax(policy.logits_at(observe, states))
+    if reward is None:
         return -(expert * log_policy).sum(1).mean()
 
-    expert_logit = own_logit = discriminator_logit(
-        strategy.reward.logits(seen), log_policy, recipe.knows_policy
-    )
+    f = reward.logits_at(observe, states)
+    expert_logit = own_logit = discriminator_logit(f, log_policy, recipe.knows_policy)
     ahead: Tensor | float = 0.0
     if fleet is not None:
-        seen = observe(fleet.mdp.state(fleet.cell, fleet.clock))
-        log_policy = strategy.policy.logits(seen).log_softmax(1)
-        own_logit = discriminator_logit(strategy.reward.logits(seen), log_policy, recipe.knows_policy)
+        seen = observe(fleet.states())
+        log_policy = _log_softmax(policy.logits(seen))
+        own_logit = discriminator_logit(reward.logits(seen), log_policy, recipe.knows_policy)
         ahead = recipe.discount * fleet.mdp.value_ahead(fleet.cell, fleet.values)
     gain = policy_gain(own_logit, log_policy, ahead, recipe.entropy)
     if fleet is not None:
@@ -88,38 +70,37 @@ def train(
 ) -> Strategy:
     """Learn from the training days, and return the nets as they were at their best on validation days.
 
+    Without a `recipe`, it takes the default one, sized for the city.
     With a `checkpoint` file, a run that was killed resumes and ends as if it had not been.
     """
-    recipe = recipe or Recipe()
     if not all(len(split.states) for split in (city.train, city.validation, city.test)):
         raise InputError("There is too little seeking to hold any out for testing. Prepare longer traces.")
-    observe = Observer(city, device)
-    states, counts = (torch.as_tensor(array, device=observe.device) for array in city.train)
-    decisions, frequencies = counts.sum(1).cumsum(0), counts / counts.sum(1, keepdim=True)
-    validation = _thinned(city.validation, recipe.steps * recipe.batch // EVALUATIONS)
+    observe, fingerprint = Observer(city, device), city.fingerprint()
+    name_of = partial(_run_name, fingerprint, observe.device)
+    recipe = _as_begun(recipe or recipe_for(city, Recipe()), city, checkpoint, name_of)
 
-    strategy = Strategy.untrained(recipe)
-    nets = strategy.nets.to(observe.device)
-    best = copy.deepcopy(strategy)
-    rate = torch.tensor(recipe.rate, device=observe.device)
-    optimiser = torch.optim.Adam(nets.parameters(), rate, (0.9, 0.99), fused=True, capturable=rate.is_cuda)
+    strategy = Strategy.untrained(recipe, observe)
+    nets, headings = strategy.nets.to(observe.device), strategy.policy.sees_heading
+    best = replace(copy.deepcopy(strategy), city=fingerprint)
+    optimiser = _optimiser(strategy, int(city.train.counts.sum()), observe.device)
     generator = torch.Generator(observe.device).manual_seed(recipe.seed)
-    rolls_out = recipe.states == "rollouts"
-    fleet = Fleet(SeekingMDP(city, observe.device), recipe.batch, generator) if rolls_out else None
+    batches = batches_for(recipe, city, headings, observe.device)
+    fleet = fleet_for(recipe, city, headings, generator)
+    # Watching the fit must cost little beside making it. A step with shared convolutions is cheap.
+    watched = recipe.steps * recipe.batch // EVALUATIONS // (30 if recipe.moments else 1)
+    validation = thinned(decisions_of(city, "validation", headings), np.clip(watched, *VALIDATION_STATES))
 
     parts: dict[str, Any] = {"nets": nets, "best": best.nets, "optimiser": optimiser}
     parts |= {"fleet": fleet} if fleet else {}
-    best.city = city.fingerprint()
-    run = storage.fingerprint({}, {"city": best.city, "device": observe.device.type, **asdict(recipe)})
     log: dict[str, Any] = {"steps": [], "validation_nll": [], "seconds": 0.0, "hardware": hardware(device)}
-    if checkpoint and (restored := restore_checkpoint(checkpoint, run, parts)):
+    if checkpoint and (restored := restore_checkpoint(checkpoint, name_of(recipe), parts)):
         log, arrays = restored
         generator.set_state(torch.from_numpy(arrays["generator"]))
 
     def learn_from_a_batch() -> None:
-        batch = draw(decisions, recipe.batch, generator)
+        states, expert = batches.draw(recipe.batch, generator)
         optimiser.zero_grad()
-        loss_of_batch(strategy, observe(states[batch]), frequencies[batch], observe, fleet).backward()
+        loss_of_batch(strategy, observe, states, expert, fleet).backward()
         optimiser.step()
 
     update = Repeated(learn_from_a_batch, generator)
@@ -127,7 +108,7 @@ def train(
     bar = progress_bar(range(done, recipe.steps), "Training", progress, total=recipe.steps, initial=done)
     for step in bar:
         if recipe.anneal:
-            optimiser.param_groups[0]["lr"].fill_(recipe.rate * _annealed(step, recipe.steps))
+            _anneal(optimiser, strategy, step)
         update()
 
         if (recipe.steps - step - 1) % max(recipe.steps // EVALUATIONS, 10) == 0:
@@ -139,7 +120,7 @@ def train(
             log["seconds"] = time.perf_counter() - started
             bar.set_postfix_str(f"validation NLL {score:.3f}")
             if checkpoint:
-                save_checkpoint(checkpoint, run, parts, log, generator=generator.get_state())
+                save_checkpoint(checkpoint, name_of(recipe), parts, log, generator=generator.get_state())
 
     best.log = log
     best.nets.requires_grad_(False).eval()
@@ -177,11 +158,46 @@ def trained_before(folder: Path | str, city: City, recipe: Recipe, name: str, de
     return found if found.recipe == recipe else None
 
 
+def _run_name(city: str, device: torch.device, recipe: Recipe) -> str:
+    return storage.fingerprint({}, {"city": city, "device": device.type, **format_1.stored_fields(recipe)})
+
+
+def _as_begun(
+    recipe: Recipe, city: City, checkpoint: Path | None, name_of: Callable[[Recipe], str]
+) -> Recipe:
+    """`recipe`, or what it meant to the earlier release whose checkpoint is there to be finished."""
+    if checkpoint is None or not checkpoint.exists():
+        return recipe
+    begun = storage.load(checkpoint, "training checkpoint")[1]["run"]
+    return next((old for old in format_1.readings(recipe, city) if name_of(old) == begun), recipe)
+
+
+def _optimiser(strategy: Strategy, decisions: int, device: torch.device) -> torch.optim.Adam:
+    """Adam, with a group for each net. The prior acts on the last, which is the one that reads the data."""
+    recipe = strategy.recipe
+    groups: list[dict[str, Any]] = [
+        {"params": net.parameters(), "lr": torch.tensor(recipe.rate, device=device)}
+        for net in strategy.nets.values()
+    ]
+    if recipe.has_habit:
+        groups[-1]["weight_decay"] = 1 / (WEIGHT_SPREAD**2 * decisions)
+    return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True, capturable=device.type == "cuda")
+
+
+def _anneal(optimiser: torch.optim.Adam, strategy: Strategy, step: int) -> None:
+    recipe, (policy_group, *reward_group) = strategy.recipe, optimiser.param_groups
+    policy_group["lr"].fill_(recipe.rate * _annealed(step, recipe.steps))
+    if strategy.reward is not None:
+        last = ceil(REWARD_SETTLES * recipe.steps) if recipe.has_habit else recipe.steps
+        reward_group[0]["lr"].fill_(recipe.rate * _annealed(min(step, last), last))
+        if step >= last:  # its rate is now 0, so its gradient is not worth taking
+            strategy.reward.requires_grad_(False)
+
+
 def _annealed(step: int, steps: int) -> float:
     return min(1, 0.01 + step / WARM_UP) * (1 + cos(pi * step / steps)) / 2
 
 
-def _thinned(split: ActionCounts, trained_between: int) -> ActionCounts:
-    """A fixed sample of states, so that watching the fit costs little beside making it."""
-    count = np.clip(trained_between, *VALIDATION_STATES)
-    return split.where(np.random.default_rng(0).permutation(len(split.states))[:count])
+def _log_softmax(logits: Tensor) -> Tensor:
+    """Over the actions of (N, 10). A CPU is several times faster at it when they are not the last axis."""
+    return logits.T.contiguous().log_softmax(0).T.contiguous()

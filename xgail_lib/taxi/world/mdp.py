@@ -1,15 +1,34 @@
 """The passenger-seeking MDP of section 2.1, for many taxis at once."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.world.city import City
-from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, SLOT_SECONDS, SLOTS
+from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS, PICKUP, SLOT_SECONDS, SLOTS
+from xgail_lib.taxi.world.states import NO_HEADING, standing_bin
 
 DAY_SECONDS = SLOTS * SLOT_SECONDS
 DESTINATIONS = 8  # the likeliest ends of one action from one cell
+
+
+class Motion(NamedTuple):
+    """Each taxi's heading, and the seconds that it has stood since it took it."""
+
+    heading: Tensor
+    standing: Tensor
+
+    @classmethod
+    def at_rest(cls, cell: Tensor) -> "Motion":
+        """Of taxis that have just begun to seek."""
+        return cls(torch.full_like(cell, NO_HEADING), torch.zeros_like(cell))
+
+    def after(self, action: Tensor, seconds: int) -> "Motion":
+        moved = action < DIRECTIONS
+        return Motion(action.where(moved, self.heading), (self.standing + seconds) * ~moved)
 
 
 class SeekingMDP:
@@ -19,7 +38,8 @@ class SeekingMDP:
     unreachable cell goes nowhere. A pickup ends the episode. So may any arrival, as often as real
     searches were broken off in that cell (the shift ended, the taxi parked, the signal was lost).
 
-    A taxi is a `cell` and a `clock`: day class * 86,400 + seconds since midnight.
+    A taxi is a `cell` and a `clock`: day class * 86,400 + seconds since midnight. Its `Motion` matters
+    to a policy, but not to where an action leads.
     """
 
     def __init__(self, city: City, device: torch.device | str = "cpu") -> None:
@@ -40,8 +60,11 @@ class SeekingMDP:
         within_slot = torch.randint(SLOT_SECONDS, (count,), generator=generator, device=state.device)
         return self.space.cell(state), self.space.moment(state) * SLOT_SECONDS + within_slot
 
-    def state(self, cell: Tensor, clock: Tensor) -> Tensor:
-        return self.space.pack(clock // SLOT_SECONDS, cell)
+    def state(self, cell: Tensor, clock: Tensor, motion: Motion | None = None) -> Tensor:
+        plain = self.space.pack(clock // SLOT_SECONDS, cell)
+        if motion is None:
+            return plain
+        return self.space.arriving(plain, motion.heading, standing_bin(motion.standing))
 
     def step(
         self, cell: Tensor, clock: Tensor, action: Tensor, generator: torch.Generator

@@ -11,13 +11,16 @@ from xgail_lib.support import storage
 from xgail_lib.taxi.learning.evaluation import predict
 from xgail_lib.taxi.learning.nets import Policy
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.learning.recipes import PRESETS, Recipe, recipe_for
 from xgail_lib.taxi.learning.strategy import Strategy, load_strategy
 from xgail_lib.taxi.learning.training import train_into
 from xgail_lib.taxi.world.city import City, load_city
 from xgail_lib.taxi.world.grid import DIRECTIONS
 
-SEEDS = [0, 1, 2, 3, 4]
+SEEDS = [0, 1, 2]
+# The paper's methods are retested on a net that sees what the paper's saw.
+PAPER_VIEW = "paper-observation"
+PAPER_OBSERVATION = PRESETS[PAPER_VIEW]
 STATES = 100
 FILLS: dict[str, float | str] = {"zero": 0.0, "mean": "mean"}
 
@@ -27,7 +30,8 @@ def seeds(lab: Lab) -> list[int]:
 
 
 def trained(lab: Lab, city: City, recipe: Recipe) -> Strategy:
-    """Train, unless an earlier study or an interrupted run already has."""
+    """Train for as long as suits the city, unless an earlier study or an interrupted run already has."""
+    recipe = recipe_for(city, recipe)
     recipe = replace(recipe, steps=lab.scaled(recipe.steps))
     folder = (
         lab.scratch / "taxi" / storage.fingerprint({}, {"city": city.fingerprint(), **asdict(recipe)})[:16]
@@ -43,7 +47,7 @@ def cost(strategies: Iterable[Strategy]) -> dict[str, Any]:
 
 
 class Sample(NamedTuple):
-    """The shipped policy, some test states, and its likeliest direction in each."""
+    """The shipped policy without heading, some test states, and its likeliest direction in each."""
 
     observe: Observer
     policy: Policy
@@ -53,6 +57,9 @@ class Sample(NamedTuple):
 
 def sample(lab: Lab) -> Sample:
     city = load_city()
-    observe, policy = Observer(city, lab.device), load_strategy(city=city, device=lab.device).policy
+    observe, policy = (
+        Observer(city, lab.device),
+        load_strategy(None, PAPER_VIEW, city=city, device=lab.device).policy,
+    )
     states = city.sample_states(lab.scaled(STATES, least=2))
     return Sample(observe, policy, states, predict(policy, observe, states)[:, :DIRECTIONS].argmax(1))
