@@ -116,7 +116,9 @@ def prepare(traces: dict[str, Any], as_json: AsJson = False) -> None:
 def train(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `prepare` wrote.")],
     device: Device = "auto",
-    preset: Annotated[str, typer.Option(help="default, rollouts, cloning or paper.")] = "default",
+    preset: Annotated[
+        str, typer.Option(help="default, rollouts, cloning, paper-observation or paper.")
+    ] = "default",
     steps: Steps = None,
     seed: Seed = 0,
 ) -> None:
