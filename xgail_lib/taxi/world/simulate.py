@@ -221,7 +221,7 @@ class SimulatedCity:
             # A hailed taxi stands for a minute, so that its first occupied fix lies where it was hailed.
             hailed = vacant & (rng.random(fleet) < hail[cell])
             seeking = np.flatnonzero(vacant & ~held & ~hailed)
-            heading[seeking] = self._choose(minute, cell[seeking], heading[seeking], rng)
+            heading[seeking] = self._choose(minute, seeking, cell[seeking], heading[seeking], rng)
             within_cell = rng.uniform(0.3, 0.7, (len(seeking), 2))
             position[seeking] = position[seeking].astype(int) + STEPS[heading[seeking]] + within_cell
 
@@ -237,9 +237,9 @@ class SimulatedCity:
         return positions[..., 0], positions[..., 1], occupied
 
     def _choose(
-        self, minute: int, cell: np.ndarray, heading: np.ndarray, rng: np.random.Generator
+        self, minute: int, driver: np.ndarray, cell: np.ndarray, heading: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """A direction for each seeking taxi, drawn by `rule`."""
+        """A direction for each seeking taxi, drawn by `rule`. `driver` is its day * `taxis` + its number."""
         appeal = (_blend(self._key_appeal, minute) + self._habits)[cell] + self._turns[heading]
         return _draw(appeal, rng)
 
