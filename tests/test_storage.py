@@ -1,4 +1,5 @@
 import os
+import zipfile
 
 import numpy as np
 import pytest
@@ -48,6 +49,20 @@ def test_another_kind_of_file_is_neither_read_nor_overwritten(path):
         storage.load(path, "city")
     with pytest.raises(InputError, match="Refusing to overwrite"):
         storage.save(path, "city", {})
+    assert_whole(path)
+
+
+def test_objects_are_never_pickled(path):
+    with pytest.raises(ValueError, match="pickle"):
+        storage.save(path, "thing", {"objects": np.array([None])})
+    assert_whole(path)
+
+
+def test_a_file_that_the_first_release_wrote_under_numpy_2_1_opens(tmp_path):
+    path = tmp_path / "thing.npz"
+    storage.save(path, "thing", ARRAYS, {"name": "é"})
+    with zipfile.ZipFile(path, "a") as archive, archive.open("allow_pickle.npy", "w") as member:
+        np.save(member, False)
     assert_whole(path)
 
 

@@ -65,7 +65,7 @@ def save(path: Path, kind: str, arrays: Mapping[str, Any], header: Mapping[str, 
     else:
         buffer = BytesIO()
         members = {**plain, _HEADER: np.frombuffer(envelope.encode(), np.uint8)}
-        np.savez_compressed(buffer, allow_pickle=False, **members)
+        np.savez_compressed(buffer, **members)  # type: ignore[arg-type]
         write_atomically(path, buffer.getvalue())
 
 
@@ -109,12 +109,16 @@ def under(group: str, arrays: Arrays) -> Arrays:
 def _read(path: Path) -> tuple[Arrays, Header]:
     if path.suffix == ".safetensors":
         with safetensors.safe_open(path, "numpy") as file:
-            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             return arrays, json.loads(file.metadata()[_HEADER])
     with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         arrays = dict(archive)
+    arrays.pop("allow_pickle", None)  # release 0.1.0 stored this option as an array, under NumPy 2.0 and 2.1
     return arrays, json.loads(arrays.pop(_HEADER).tobytes())
 
 
 def _as_array(value: Any) -> np.ndarray:
-    return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value, order="C")
+    array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value, order="C")
+    if array.dtype.hasobject:
+        raise ValueError("An array of Python objects could only be stored as a pickle.")
+    return array
