@@ -13,6 +13,7 @@ from xgail_lib.pacman.language import DIRECTIONS, NAMED_KINDS
 from xgail_lib.pacman.learned import (
     TABLE_1,
     CentredExplainer,
+    Pairs,
     PaperExplainer,
     Schedule,
     load_explainer,
@@ -136,12 +137,13 @@ def test_the_dartboard_holds_an_object_by_its_offset_wherever_she_is(her_x):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("build", "epochs"),
-    [(partial(CentredExplainer, 32, 0), 120), (partial(PaperExplainer, "ResNet+ATTEN+GRU", 8, 0), 150)],
+    "build", [partial(CentredExplainer, 32, 0), partial(PaperExplainer, "ResNet+ATTEN+GRU", 12, 0, 25)]
 )
-def test_a_model_can_learn_a_few_pairs_by_heart(build, epochs, pairs):
+def test_a_model_can_learn_a_few_pairs_by_heart(build, pairs):
     few = pairs[::4]
-    model, log = train_explainer(build, few, few, Schedule(epochs, learning_rate=0.01), progress=False)
+    # In a batch of four, the luck of the mirrors would set batch norm's statistics, and with them the result.
+    batch = Pairs.joined(4 * [few])
+    model, log = train_explainer(build, batch, few, Schedule(100, learning_rate=0.01), progress=False)
     assert log["validation"][-1] < log["validation"][0] / 10
     assert (
         sum(said == wanted.text for said, wanted in zip(speak(model, few), few.explanations, strict=True))
