@@ -4,13 +4,15 @@ TOOL := $(BIN)/python -m book.tools
 BUILD := $(BIN)/jupyter-book build . --all --warningiserror --nitpick --keep-going --quiet
 DEVICE ?= auto
 CHAPTER ?=
+FRESH ?=
 JOBS ?= 2
+LOWEST := _build/lowest
 
 .PHONY: book html pdf lab verify reproduce rehearse manifest assignments html-without-solutions bench \
-	test check lint unit-tests book-tests browser
+	test check test-lowest lint unit-tests book-tests browser
 
 book: .venv/ready  ## Execute every chapter with papermill, and build `_build/html`
-	$(TOOL).execute --device $(DEVICE) --jobs $(JOBS) $(CHAPTER)
+	$(TOOL).execute --device $(DEVICE) --jobs $(JOBS) $(if $(FRESH),,--keep) $(CHAPTER)
 	$(BUILD)
 
 html: .venv/ready  ## Build the pages from the notebooks as they were last executed
@@ -55,6 +57,11 @@ test: lint browser  ## Lint, types, tests, `verify`, `rehearse`, and the book in
 
 check: lint  ## The quick part of `make test`
 	$(BIN)/pytest -q -m "not slow and not book"
+
+test-lowest: .venv/ready  ## Test the main job on the lowest versions that `pyproject.toml` allows, torch aside
+	$(TOOL).lowest $(LOWEST)
+	$(LOWEST)/bin/python -m pytest -q tests/released tests/test_cli.py tests/test_pipeline.py \
+		tests/test_storage.py tests/taxi/reading tests/taxi/test_prepare.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -2,23 +2,8 @@
 
 from nbval.plugin import IPyNbCell
 
-from book.tools.tolerance import same_figure, same_text
+from book.tools.tolerance import forgive
 from xgail_lib.course.outputs import FIGURES
-from xgail_lib.viz import EXPLORER
-
-
-def forgive(fresh, stored):
-    """Make two outputs equal wherever they agree well enough, and leave nbval to report the rest."""
-    if FIGURES in fresh and FIGURES in stored:
-        new, old = fresh[FIGURES]["figures"], stored[FIGURES]["figures"]
-        for name in new.keys() & old.keys():
-            if same_figure(new[name], old[name]):
-                del new[name], old[name]
-    if EXPLORER in fresh.get("text/html", "") and "text/html" in stored:
-        fresh["text/html"] = stored["text/html"]  # compressed; its plain text sums it up
-    for key, text in fresh.items():
-        if key.startswith("text") and key in stored and same_text(text, stored[key]):
-            fresh[key] = stored[key]
 
 
 def compare_with_tolerance(cell, new_outputs, old_outputs, skip_compare=None):

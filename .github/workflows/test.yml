@@ -30,3 +30,17 @@ jobs:
         run: |
           git status --short
           test -z "$(git status --porcelain)"
+
+  lowest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    env:
+      PIP_NO_CACHE_DIR: "1"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make test-lowest

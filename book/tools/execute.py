@@ -1,10 +1,12 @@
 """Execute chapters with papermill: from `notebooks/NN_topic.py` to the `.ipynb` beside it.
 
-python -m book.tools.execute [NN ...] [--profile full] [--device cuda] [--jobs N]
+python -m book.tools.execute [NN ...] [--profile full] [--device cuda] [--jobs N] [--keep]
 """
 
 import json
 import os
+import shutil
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -19,6 +21,7 @@ import typer
 from nbformat import NotebookNode
 
 from book.tools import chapters
+from book.tools.tolerance import same_outputs
 from xgail_lib.course.outputs import WIDGET
 from xgail_lib.errors import InputError
 from xgail_lib.support.storage import write_atomically
@@ -84,15 +87,41 @@ def check_no_edit_is_lost(script: Path) -> None:
             )
 
 
-def update(script: Path, **parameters: Any) -> float:
-    """Execute a chapter into its `.ipynb`, unless the budget is cut. Returns the seconds that it took."""
-    started = time.perf_counter()
+def agrees(notebook: NotebookNode, paired: Path) -> bool:
+    """Whether the stored notebook has these very cells, and outputs that `make verify` would pass."""
+    stored = chapters.read(paired).cells if paired.exists() else []
+    return len(stored) == len(notebook.cells) and all(
+        (new.source, new.metadata) == (old.source, old.metadata)
+        and same_outputs(new.get("outputs", []), old.get("outputs", []))
+        for new, old in zip(notebook.cells, stored, strict=True)
+    )
+
+
+def library_is_as_committed(root: Path = chapters.ROOT) -> bool:
+    """Whether git sees no change to the library or the data. One could alter a picture and no number."""
+    if not shutil.which("git"):
+        return False
+    status = subprocess.run(
+        ["git", "status", "--porcelain", "xgail_lib", "data"], cwd=root, capture_output=True
+    )
+    return status.returncode == 0 and not status.stdout
+
+
+def update(script: Path, keep: bool = False, **parameters: Any) -> float:
+    """Execute a chapter into its `.ipynb`, unless the budget is cut. Returns the seconds that it took.
+
+    With `keep`, a stored notebook that agrees with this run is left as it is.
+    """
+    started, paired, note = time.perf_counter(), script.with_suffix(".ipynb"), ""
     notebook = execute(script, **parameters)
     if parameters["budget"] == 1:
         check_no_edit_is_lost(script)  # the reader may have saved one in the meantime
-        chapters.write(script.with_suffix(".ipynb"), notebook)
+        if keep and agrees(notebook, paired):
+            note = "; agrees with the stored notebook, which is kept"
+        else:
+            chapters.write(paired, notebook)
     seconds = time.perf_counter() - started
-    print(f"{script.stem}: {seconds:.0f} s", flush=True)
+    print(f"{script.stem}: {seconds:.0f} s{note}", flush=True)
     return seconds
 
 
@@ -102,6 +131,7 @@ def main(
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     budget: Annotated[float, typer.Option(min=0, help="Share of the full profile's work.")] = 1.0,
     jobs: Annotated[int, typer.Option(min=1, help="Quick chapters to run at once, on a thread each.")] = 1,
+    keep: Annotated[bool, typer.Option(help="In an unchanged checkout, keep notebooks that agree.")] = False,
 ) -> None:
     """Execute chapters with papermill."""
     chosen = list(chapters.scripts(numbers).values())
@@ -111,7 +141,8 @@ def main(
         raise InputError("That budget would spoil data/. Point XGAIL_DATA at a copy, or use `make rehearse`.")
     for script in chosen if budget == 1 else ():
         check_no_edit_is_lost(script)
-    one = partial(update, profile=profile, device=device, budget=budget)
+    keep = keep and profile == "quick" and library_is_as_committed()
+    one = partial(update, keep=keep, profile=profile, device=device, budget=budget)
     if jobs > 1 and profile == "quick":  # in the full profile each chapter needs those before it
         os.environ.setdefault("OMP_NUM_THREADS", "1")
         with ProcessPoolExecutor(jobs) as pool:

@@ -1,10 +1,13 @@
 import os
+import subprocess
 
 import jupytext
 import nbformat
 import pytest
+from nbformat import v4
 
 from book.tools import chapters, execute
+from xgail_lib.course.outputs import FIGURES
 from xgail_lib.errors import InputError
 
 QUICK = {"profile": "quick", "device": "cpu", "budget": 1.0}
@@ -31,6 +34,63 @@ def test_two_runs_write_the_same_bytes_and_pass_the_parameters(tmp_path):
         [],
         ["quick\ncpu\n"],
     ]
+
+
+def ran(loss=0.123456, said="0.12", picture="AAAA", alt="A line", source="x = 1"):
+    outputs = [
+        v4.new_output("display_data", {FIGURES: {"figures": {"loss": loss}}}),
+        v4.new_output("stream", name="stdout", text=f"The loss is {said}.\n"),
+        v4.new_output("display_data", {"image/png": picture}, metadata={"image/png": {"alt": alt}}),
+    ]
+    return v4.new_notebook(cells=[v4.new_code_cell(source, outputs=outputs, id="cell-0")])
+
+
+@pytest.mark.parametrize(
+    ("run", "keep", "kept"),
+    [
+        ({"loss": 0.123461, "said": "0.13", "picture": "BBBB"}, True, True),
+        ({"loss": 0.123461}, False, False),
+        ({"loss": 0.13}, True, False),
+        ({"said": "0.15"}, True, False),
+        ({"alt": "A curve"}, True, False),
+        ({"source": "x = 2"}, True, False),
+    ],
+)
+def test_only_another_processors_rounding_leaves_a_notebook_as_it_is(run, keep, kept, tmp_path, monkeypatch):
+    script, paired = chapter(tmp_path, "")
+    chapters.write(paired, ran())
+    monkeypatch.setattr(execute, "execute", lambda script, **parameters: ran(**run))
+    execute.update(script, keep, **QUICK)
+    assert chapters.read(paired).cells == (ran() if kept else ran(**run)).cells
+
+
+def git(folder, *arguments):
+    settings = ("user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false")
+    options = [part for setting in settings for part in ("-c", setting)]
+    subprocess.run(["git", *options, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def committed(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    for step in (("init",), ("add", "."), ("commit", "--message", "Start")):
+        git(folder, *step)
+    return folder
+
+
+def test_an_edit_to_the_library_is_noticed(tmp_path):
+    committed(tmp_path, {"xgail_lib/style.py": b"colour = 'red'\n"})
+    assert execute.library_is_as_committed(tmp_path)
+    (tmp_path / "xgail_lib/style.py").write_text("colour = 'blue'\n")
+    assert not execute.library_is_as_committed(tmp_path)
+
+
+def test_a_clone_with_windows_line_ends_has_the_bytes_that_the_manifest_hashes(tmp_path):
+    names = (".gitattributes", "data/manifest.json", "data/pacman/agent_distances.safetensors")
+    files = {name: (chapters.ROOT / name).read_bytes() for name in names}
+    git(tmp_path, "clone", "--config", "core.autocrlf=true", committed(tmp_path / "origin", files), "clone")
+    assert [name for name in names if (tmp_path / "clone" / name).read_bytes() != files[name]] == []
 
 
 def test_an_edit_to_the_notebook_stops_the_run_until_it_is_carried_over(tmp_path, monkeypatch):

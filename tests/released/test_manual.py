@@ -41,6 +41,12 @@ def test_a_command_has_its_options(command, options):
     assert set(options) <= {flag for parameter in parameters for flag in parameter.opts}
 
 
+@pytest.mark.parametrize("command", SHOWN["commands"])
+def test_a_command_prints_its_help(command):
+    result = CliRunner().invoke(cli.app, [command, "--help"], catch_exceptions=False)
+    assert result.exit_code == 0 and "Usage:" in result.output
+
+
 def test_the_readmes_command_explains_a_move():
     arguments = ["explain", "--at", "37.784,-122.408", "--time", "18:50"]
     result = CliRunner().invoke(cli.app, arguments, catch_exceptions=False)
