@@ -33,6 +33,10 @@ sphinx:
   recursive_update: true
   config:
     add_module_names: false
+    autodoc_docstring_signature: false
+    autodoc_inherit_docstrings: false
+    autodoc_member_order: bysource
+    autodoc_typehints: none # the docstrings give shapes and units, which say more
     html_context: { default_mode: auto }
     html_css_files: [book.css]
     html_static_path: [book/static]
@@ -52,3 +56,4 @@ sphinx:
     nb_merge_streams: true
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    toc_object_entries: false

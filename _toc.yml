@@ -30,4 +30,5 @@ parts:
       - file: book/performance
       - file: book/commands
       - file: book/api
+      - file: book/contributing
       - file: book/references

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from xgail_lib.course import records
 from xgail_lib.course.records import all_figures
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +24,14 @@ def test_the_readmes_figures_are_the_recorded_ones():
     assert len(rows) > 5
     for shown, name in rows:
         assert shown == f"{figures[name]:,.{len(shown.partition('.')[2])}f}", name
+
+
+def test_the_contributors_study_is_recorded(tmp_path, monkeypatch):
+    page = (ROOT / "book/contributing.md").read_text(encoding="utf-8")
+    study = run_examples(re.sub(r"(?m)^   ", "", page))["opening"]
+    monkeypatch.setattr(records, "data_dir", lambda: tmp_path)
+    assert records.record(study, records.Lab("cpu", budget=0.002)).figures["pacman.opening_score"] > 0
+    assert (tmp_path / "results" / "pacman_opening.json").exists()
 
 
 def test_the_readmes_links_lead_to_files():

@@ -12,7 +12,7 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 
-from book.tools import chapters, editions, manifest, reference
+from book.tools import api, chapters, editions, manifest, reference
 from xgail_lib.course import records
 from xgail_lib.course.claims import quote
 from xgail_lib.course.outputs import RECOMPUTED, markdown_table
@@ -135,7 +135,7 @@ class Book:
         return showcase(Path(self._app.doctreedir).parent / "showcase", Path(self._app.srcdir))
 
     def api(self, module: str) -> str:
-        return reference.api(module)
+        return api.entries(module)
 
     def commands(self) -> str:
         return reference.commands()

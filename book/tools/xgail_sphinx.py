@@ -15,7 +15,7 @@ from nbformat import NotebookNode
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from book.tools import chapters, editions, generated
+from book.tools import api, chapters, editions, generated
 from xgail_lib.viz import EXPLORER
 
 MATHJAX = "tex-svg-full.js"
@@ -108,6 +108,7 @@ def copy_mathjax(app: Sphinx) -> None:
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_config_value("xgail_solutions", os.environ.get("XGAIL_SOLUTIONS") != "no", "env")
+    api.register(app)
     generated.register(app)
     app.connect("config-inited", offer_launch_buttons)
     app.connect("builder-inited", copy_mathjax)
