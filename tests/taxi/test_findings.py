@@ -133,7 +133,7 @@ def estimates(near, far=(0, 0, 0, 0), margin=0.03, widest="days", papers=0.0):
     ("found", "direction", "words"),
     [
         (estimates([0.4, 0.4, 0.1, 0.1], papers=-1), 1, "by +11% to +49%"),
-        (estimates([0] * 4, far=[-0.2] * 4), -1, "3 to 7 cells"),
+        (estimates([0] * 4, far=[-0.2] * 4), -1, "within 7 cells"),
         (estimates([0.2] * 4, far=[-0.2] * 4), None, "other way far off"),
         (estimates([0.4, 0.4, -0.2, -0.2]), None, "how the maps are measured"),
         (estimates([0.04] * 4, margin=0.001), 0, "rules out"),

@@ -25,13 +25,13 @@ from xgail_lib.taxi.world.folds import CAB_FOLDS, DAY_FOLDS, FoldedMoves
 from xgail_lib.taxi.world.grid import DIRECTIONS, action_of
 from xgail_lib.taxi.world.states import HEADINGS
 
-REACHES = {"near": (1, 2), "far": (3, 7)}  # cells from the taxi; 7 is the edge of the policy's window
-EDGE = REACHES["far"][1]
+RINGS = {"inner": (1, 2), "outer": (3, 7)}  # cells from the taxi; 7 is the edge of the policy's window
+EDGE = RINGS["outer"][1]
 DISTRICT = 4  # cells along a side
 
 
 class Sums(NamedTuple):
-    """What some moves tell of the tastes. A feature is one map at one reach."""
+    """What some moves tell of the tastes. A feature is one map in one ring."""
 
     score: np.ndarray  # (features,): chosen less expected, the likelihood's gradient at no taste
     information: np.ndarray  # (features, features): its curvature, one half's maps against the other's
@@ -59,11 +59,11 @@ class Choices:
     cab_shares: np.ndarray
 
     def features(self, maps: list[int]) -> np.ndarray:
-        """The features of some maps, by map and then by reach."""
-        return (np.array(maps)[:, None] * len(REACHES) + np.arange(len(REACHES))).ravel()
+        """The features of some maps, by map and then by ring."""
+        return (np.array(maps)[:, None] * len(RINGS) + np.arange(len(RINGS))).ravel()
 
     def reliability(self, maps: list[int]) -> np.ndarray:
-        """(maps, reaches): the share of a map's changes through the day that both halves of the days show."""
+        """(maps, rings): the share of a map's changes through the day that both halves of the days show."""
         common = self.districts.information.sum(0).diagonal()
         shares = common / np.maximum(self.districts.variance.sum(0), 1e-9)
         return shares[self.features(maps)].reshape(len(maps), -1)
@@ -125,14 +125,14 @@ def count_choices(city: City) -> Choices:
 
 
 class Sides:
-    """The mean of each map over the reachable cells on each side of a taxi, at each of `REACHES`."""
+    """The mean of each map over the reachable cells on each side of a taxi, in each of `RINGS`."""
 
     def __init__(self, maps: np.ndarray, reachable: np.ndarray) -> None:
         """`maps` are (halves, periods, rows, columns, maps)."""
         self.halves, self.periods, _, self.columns, _ = maps.shape
         down, across = np.indices((2 * EDGE + 1, 2 * EDGE + 1)) - EDGE
         distance = np.maximum(np.abs(down), np.abs(across))
-        rings = np.stack([(first <= distance) & (distance <= last) for first, last in REACHES.values()])
+        rings = np.stack([(first <= distance) & (distance <= last) for first, last in RINGS.values()])
         self._sectors = rings & (action_of(down, across) == np.arange(DIRECTIONS)[:, None, None, None])
         self._reachable = sliding_window_view(np.pad(reachable, EDGE), down.shape)
         # Centred, so that a side with no street counts as average.
@@ -145,7 +145,7 @@ class Sides:
         inside = (self._sectors & self._reachable[row, column]).astype(np.float32)
         weights = inside / np.maximum(inside.sum((2, 3), keepdims=True), 1)
         window = self._maps[row : row + 2 * EDGE + 1, column : column + 2 * EDGE + 1]
-        means = np.tensordot(weights, window, 2)  # direction, reach, half, period, map
+        means = np.tensordot(weights, window, 2)  # direction, ring, half, period, map
         return means.transpose(2, 3, 0, 4, 1).reshape(self.halves, self.periods, DIRECTIONS, -1)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from xgail_lib.taxi.explaining.choices import REACHES, Choices, Fitted, count_choices
+from xgail_lib.taxi.explaining.choices import Choices, Fitted, count_choices
 from xgail_lib.taxi.explaining.measures import ALL_WAYS, MEASURES, WAYS
 from xgail_lib.taxi.world.channels import TRAFFIC
 from xgail_lib.taxi.world.city import City
@@ -19,7 +19,10 @@ LEAST_TASTE = 0.05  # a smaller estimate earns no claim, however sure
 NO_TASTE = 0.1  # "no effect" rules out a taste of this size
 LEAST_RELIABILITY = 0.1  # a map whose two halves agree less than this is too noisy to use
 JAMS = "jams"
-REACH_WORDS = {name: f"{first} to {last} cells away" for name, (first, last) in REACHES.items()}
+# Weights on the inner and the outer ring of cells. On a smooth map the two rings are nearly alike, so their
+# mean is far better known than the outer one alone.
+REACHES = {"near": (1.0, 0.0), "far": (0.5, 0.5)}
+REACH_WORDS = {"near": "within 2 cells", "far": "within 7 cells"}
 
 
 class Estimate(NamedTuple):
@@ -156,7 +159,7 @@ def _short_of(direction: int, estimates: Sequence[Estimate]) -> float:
 
 def _estimates(way: str, fit: Fitted, weights: np.ndarray) -> list[Estimate]:
     estimates = []
-    for reach, at_reach in zip(REACHES, np.eye(len(REACHES)), strict=True):
+    for reach, at_reach in REACHES.items():
         mix = np.kron(weights, at_reach)
         margins = {
             over: float(stdtrit(freedom, 0.975) * np.sqrt(max(mix @ covariance @ mix, 0)))
