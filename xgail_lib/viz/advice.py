@@ -8,7 +8,7 @@ from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import NullLocator
 
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.advising.advice import Advice, minutes_saved
@@ -105,7 +105,7 @@ def draw_minutes(axes: Axes, city: City, state: int, *, box: Box | None = None, 
     assert bar is not None
     ticks = sorted({float(f"{tick:.2g}") for tick in np.geomspace(low * 1.05, high / 1.05, 5)})
     bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
-    bar.ax.xaxis.set_minor_formatter(NullFormatter())
+    bar.ax.xaxis.set_minor_locator(NullLocator())
 
 
 def draw_routes(axes: Axes, city: City, routes: Sequence[Advice]) -> None:
@@ -126,7 +126,9 @@ def draw_routes(axes: Axes, city: City, routes: Sequence[Advice]) -> None:
 def draw_place_shares(axes: Axes, city: City, comparison: Comparison, **options: Any) -> None:
     """Red where the top fifth spend more of their seeking time than the rest. `options` go to `draw_city`."""
     options = {"label": "minutes more than the rest, in an hour's seeking", **options}
-    draw_city(axes, city, comparison.place_shares, cmap=SIGNED, norm=CenteredNorm(), **options)
+    sizes = np.abs(np.ma.masked_invalid(comparison.place_shares).compressed())
+    limit = np.quantile(sizes, 0.99) if len(sizes) else 1  # or one queue would wash out all the rest
+    draw_city(axes, city, comparison.place_shares, cmap=SIGNED, norm=CenteredNorm(0, limit), **options)
 
 
 def _height(city: City) -> float:

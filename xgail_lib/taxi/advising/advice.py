@@ -49,9 +49,7 @@ class Advice:
         )
         sooner = ""
         if self.saved:
-            sooner = (
-                f": {self.saved.mean:.1f} sooner (95% interval {self.saved.low:.1f} to {self.saved.high:.1f})"
-            )
+            sooner = f": {self.saved.mean:.1f} sooner (95% interval {self.saved.low:z.1f} to {self.saved.high:z.1f})"
         return (
             f"Head {self.direction}, {goal}. Expect a fare in {self.minutes:.1f} minutes, "
             f"against {usual} when driving as the fleet does{sooner}."
@@ -131,7 +129,10 @@ def minutes_saved(adviser: Adviser, period: int) -> np.ndarray:
     share = np.sum(weights * promised * found) / size
     margin = Z * np.sqrt(np.sum(weights * (found - share * promised) ** 2) / size)
     if borne_out is not None:
-        share, margin = borne_out.mean, np.hypot(margin, borne_out.high - borne_out.mean)
+        discount = min(
+            abs(borne_out.mean) / max(share, 1e-9), 1
+        )  # of the held-out model, and so of its departures
+        share, margin = borne_out.mean, np.hypot(discount * margin, borne_out.high - borne_out.mean)
     best = np.clip(share, 0, 1)
     shares = [best, min(share - margin, best), max(share + margin, best)]
     return np.minimum(np.multiply.outer(shares, promised), plan.model.usual_minutes - plan.model.dwell)

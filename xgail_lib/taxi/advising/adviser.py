@@ -65,7 +65,7 @@ class Saving:
         if self.share is None:
             return f"The saving cannot be measured: {self.why_not}."
         mean, low, high = self.share
-        measured = f"{mean:.0%} of its seeking time (95% interval {low:.0%} to {high:.0%})"
+        measured = f"{mean:z.0%} of its seeking time (95% interval {low:z.0%} to {high:z.0%})"
         source = f"the real searches of {self.days} days that the advice never saw"
         if self.is_shown:
             return (

@@ -20,7 +20,7 @@ from xgail_lib.taxi.world.folds import FEWEST_TAXIS
 from xgail_lib.taxi.world.grid import DIRECTIONS
 from xgail_lib.taxi.world.searches import POOLS_PER_SIDE, read_table, table_axes
 
-FEWEST_FARES = 20  # in each pool, on average
+FEWEST_FARES = 20  # in each pool
 IS_TOP = np.arange(2 * POOLS_PER_SIDE) < POOLS_PER_SIDE
 
 
@@ -107,26 +107,25 @@ def compare_drivers(city: City) -> Comparison:
 
     by_hour, by_place = minutes_and_fares("pool_hours"), minutes_and_fares("pool_places")
     by_period = by_place[0].sum(-1), by_place[1].sum(-1)
-    if by_hour[1].sum() < FEWEST_FARES * np.count_nonzero(taxis) or np.count_nonzero(
-        by_hour[1].sum(1)
-    ) < np.count_nonzero(taxis):
+    if (by_hour[1].sum(1)[taxis > 0] < FEWEST_FARES).any():
         return Comparison(f"the ranked cabs had only {by_hour[1].sum():,.0f} fares on the held-out days")
 
+    def minutes_a_fare(kept: np.ndarray) -> np.ndarray:
+        return _sides(by_hour[0], kept).sum(1) / _sides(by_hour[1], kept).sum(1)
+
     def gaps(kept: np.ndarray) -> np.ndarray:
-        minutes, fares = (_sides(sums, kept).sum(1) for sums in by_hour)
-        top, rest = minutes / fares
+        """Give the rest the top fifth's hours, and then their places too, and see what is left."""
+        top, rest = minutes_a_fare(kept)
         same_hours = rest / _advantage(*by_hour, kept)
         same_places = same_hours * _advantage(*by_period, kept) / _advantage(*by_place, kept)
         parts = [rest - same_hours, same_hours - same_places, same_places - top]
-        return np.array([top, rest, rest - top, same_hours - top, *parts])
+        return np.array([rest - top, same_hours - top, *parts])
 
-    top, rest, gap, matched_gap, when, where, how = (
-        Interval(*map(float, row)) for row in _over_pools(gaps, taxis)
-    )
+    gap, matched_gap, when, where, how = _intervals(_over_pools(gaps, taxis))
     shares, favoured, shunned = _places(city, by_place[0], taxis)
     return Comparison(
         taxis=(int(taxis[IS_TOP].sum()), int(taxis[~IS_TOP].sum())),
-        minutes=(top, rest),
+        minutes=tuple(_intervals(_over_pools(minutes_a_fare, taxis, contrast=False))),
         gap=gap,
         matched_gap=matched_gap,
         when=when,
@@ -171,20 +170,31 @@ def _advantage(minutes: np.ndarray, fares: np.ndarray, kept: np.ndarray) -> floa
     return top / rest
 
 
-def _over_pools(measure: Callable[[np.ndarray], np.ndarray], taxis: np.ndarray, tests: int = 1) -> np.ndarray:
+def _over_pools(
+    measure: Callable[[np.ndarray], np.ndarray], taxis: np.ndarray, *, tests: int = 1, contrast: bool = True
+) -> np.ndarray:
     """(figures, 3): each figure that `measure` gives for a mask of pools, with its 95% interval.
 
-    The two sides' jackknife variances are joined as in Welch's test. Bonferroni's rule allows for `tests`.
+    The two sides' jackknife variances are joined as in Welch's test. A few pools can agree by luck, so a
+    `contrast` of the sides gets Student's interval if that is wider. Bonferroni's rule allows for `tests`.
     """
     used = taxis > 0
-    whole, variances, freedoms = measure(used), [], []
-    for side in (used & IS_TOP, used & ~IS_TOP):
-        without = np.array([measure(used & (np.arange(len(used)) != pool)) for pool in np.flatnonzero(side)])
-        variances.append((len(without) - 1) * without.var(0) + 1e-18)
-        freedoms.append(len(without) - 1)
-    freedom = sum(variances) ** 2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
-    margin = stdtrit(freedom, 1 - 0.025 / tests) * np.sqrt(sum(variances))
+    sides = np.array([used & IS_TOP, used & ~IS_TOP])
+    pools, level = np.arange(len(used)), 1 - 0.025 / tests
+    without = [np.array([measure(used & (pools != pool)) for pool in pools[side]]) for side in sides]
+    freedoms, cabs = sides.sum(1)[:, None] - 1, (sides @ taxis)[:, None]
+    variances = freedoms * np.array([estimates.var(0) for estimates in without]) + 1e-18
+    freedom = variances.sum(0) ** 2 / (variances**2 / freedoms).sum(0)
+    margin = stdtrit(freedom, level) * np.sqrt(variances.sum(0))
+    if contrast:
+        of_one_cab = (variances * cabs * freedoms).sum(0) / freedoms.sum()
+        margin = np.maximum(margin, stdtrit(freedoms.sum(), level) * np.sqrt(of_one_cab * (1 / cabs).sum()))
+    whole = measure(used)
     return np.stack([whole, whole - margin, whole + margin], 1)
+
+
+def _intervals(rows: np.ndarray) -> list[Interval]:
+    return [Interval(*row) for row in rows.tolist()]
 
 
 def _places(city: City, minutes: np.ndarray, taxis: np.ndarray) -> tuple[np.ndarray, str, str]:
@@ -222,7 +232,7 @@ def _tastes(city: City, taxis: np.ndarray) -> list[Leaning]:
         score = np.einsum("c,ca,cak->k", weight, top - rest, ahead)
         return np.linalg.solve(np.tensordot(weight, spread, 1) + np.eye(len(score)), score)
 
-    found = [Interval(*map(float, row)) for row in _over_pools(difference, taxis, tests=len(CHANNELS))]
+    found = _intervals(_over_pools(difference, taxis, tests=len(CHANNELS)))
     return [
         Leaning(channel.name, one, "toward" if one.low > 0 else "away" if one.high < 0 else "unclear")
         for channel, one in zip(CHANNELS, found, strict=True)
@@ -248,4 +258,4 @@ def _is_clear(interval: Interval) -> bool:
 
 
 def _minutes(interval: Interval) -> str:
-    return f"{interval.mean:.1f} minutes ({interval.low:.1f} to {interval.high:.1f})".replace("-0.0", "0.0")
+    return "{:z.1f} minutes ({:z.1f} to {:z.1f})".format(*interval)

@@ -3,19 +3,24 @@
 import numpy as np
 
 from xgail_lib.taxi.world.city import WEEKDAYS, City
-from xgail_lib.taxi.world.grid import METRES_PER_DEGREE, metres
+from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, action_of, metres
 from xgail_lib.taxi.world.searches import HOURS_PER_PERIOD, PERIODS_PER_DAY
 
-NEAR_CELLS = 2
+NEAR_CELLS, KNOWN_CELLS = 2, 8  # how far a place lends its name, and how far it serves as a landmark
 
 
 def name_of_cell(city: City, cell: int) -> str:
-    """ "near" the closest named place within two cells, or else "at" its latitude and longitude."""
+    """A preposition and a name: "near Soho", "at a spot 2.1 km north of Soho", or "at" coordinates."""
     lat, lon = map(float, city.grid.centre(cell))
-    distances = [metres(lat, lon, place.lat, place.lon) for place in city.places]
-    if min(distances, default=np.inf) <= NEAR_CELLS * city.grid.cell_size * METRES_PER_DEGREE:
-        return f"near {city.places[int(np.argmin(distances))].name}"
-    return f"at {lat:.4f}, {lon:.4f}"
+    distances = [float(metres(lat, lon, place.lat, place.lon)) for place in city.places]
+    cells_away = min(distances, default=np.inf) / (city.grid.cell_size * METRES_PER_DEGREE)
+    if cells_away > KNOWN_CELLS:
+        return f"at {lat:.4f}, {lon:.4f}"
+    place = city.places[int(np.argmin(distances))]
+    if cells_away <= NEAR_CELLS:
+        return f"near {place.name}"
+    way = ACTIONS[action_of(place.lat - lat, (lon - place.lon) * np.cos(np.radians(lat)))]
+    return f"at a spot {min(distances) / 1000:.1f} km {way} of {place.name}"
 
 
 def name_of_period(city: City, period: int) -> str:
