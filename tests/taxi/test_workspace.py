@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
+from xgail_lib.support import workers
 from xgail_lib.taxi.preparing import executors, prepare, totals, workspace
 from xgail_lib.taxi.reading import partitions
 
@@ -86,21 +87,22 @@ def test_a_full_disk_leaves_the_earlier_city_and_the_rerun_resumes(traces, out, 
     taxi.prepare_into(traces, out, taxi.Settings(step=30))
     earlier, expected = contents(out), taxi.prepare_city(traces).fingerprint()
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 5)
+    monkeypatch.setattr(partitions, "MEMORY_ROWS", 5)
     monkeypatch.setattr(totals, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(executors, "MAX_THREADS", 1)
+    monkeypatch.setattr(workers, "MAX_THREADS", 1)
     calls.clear()
     calls["allowed"] = 2
     with pytest.raises(OSError, match="No space"):
         taxi.prepare_into(traces, out)
     assert contents(out) == earlier
-    parts = len({file.parent for file in out.rglob("*.parquet")})
+    parts = len(list(out.rglob("*-of-*.0")))
 
     with pytest.raises(InputError):
         taxi.prepare_into(traces.with_name("typo.csv"), out)
     calls["allowed"] = 1000
     assert taxi.prepare_into(traces, out).city.fingerprint() == expected
     assert (calls["read"], calls["count"]) == (1, parts)
-    assert not (out / workspace.BENCH).exists()
+    assert not (out / workspace.WORK_FOLDER).exists()
 
 
 @pytest.mark.parametrize("name", ["city.npz", "inputs.npz", ".xgail-work/notes.txt"])

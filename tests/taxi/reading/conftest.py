@@ -5,11 +5,9 @@ import itertools
 import zoneinfo
 from dataclasses import dataclass
 
-import duckdb
 import pytest
 
-from xgail_lib.taxi.reading import ReadOptions, read_traces
-from xgail_lib.taxi.reading.sql import parquet
+from xgail_lib.taxi.reading import ReadOptions, load_partition, read_traces
 
 START = 1_468_987_200  # noon on 20 July 2016 in Shenzhen
 
@@ -79,11 +77,16 @@ class Read:
 
 @pytest.fixture(scope="session")
 def read(tmp_path_factory):
-    database = duckdb.connect()
+    def rows_of(partition):
+        (taxi, *rest), ids = load_partition(partition)
+        rows = list(zip([ids[number] for number in taxi], *(column.tolist() for column in rest), strict=True))
+        assert [row[:2] for row in rows] == sorted(row[:2] for row in rows)
+        return rows
 
-    def read(sources, **options):
-        traces = read_traces(sources, ReadOptions(**options), tmp_path_factory.mktemp("scratch"))
-        parts = [database.execute(f"FROM {parquet(part.iterdir())}").fetchall() for part in traces.partitions]
+    def read(sources, bounds=None, **options):
+        scratch = tmp_path_factory.mktemp("scratch")
+        traces = read_traces(sources, ReadOptions(**options), scratch, bounds=bounds)
+        parts = list(map(rows_of, traces.partitions))
         rows = sorted(itertools.chain(*parts))
         assert traces.rows_read == len(rows) + sum(traces.dropped.values())
         return Read(rows, parts, traces)

@@ -4,13 +4,14 @@ import datetime
 import gzip
 import re
 
+import duckdb
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.reading import ReadOptions, parse_columns
+from xgail_lib.taxi.reading import ReadOptions, parse_columns, tables, text
 
 COLUMNS = ["taxi", "time", "lat", "lon", "occupied"]
 
@@ -63,6 +64,26 @@ SAVED = {
     "ISO in UTC": lambda fleet: fleet.text(time="%Y-%m-%dT%H:%M:%S.250Z", zone="UTC"),
     "ISO with an offset": lambda fleet: fleet.text(time="%Y-%m-%dT%H:%M:%S%z", zone="America/St_Johns"),
     "UTC by the column's name": lambda fleet: fleet.text(zone="UTC").replace("time", "time (UTC)"),
+    "an offset in the column's name": lambda fleet: fleet.text(zone="Asia/Kolkata").replace(
+        "time", "time (UTC+5:30)"
+    ),
+    "the city's offset in the name": lambda fleet: fleet.text().replace("time", "Time [GMT+08]"),
+    "UTC in lower case": lambda fleet: fleet.text(time="%Y-%m-%d %H:%M:%S utc", zone="UTC"),
+    "the city's abbreviation": lambda fleet: fleet.text(time="%d %b %Y %I:%M:%S %p %Z"),
+    "UTC in the date's name": lambda fleet: fleet.text(time="%Y-%m-%d,%H:%M:%S", zone="UTC").replace(
+        "time", "date (UTC),time"
+    ),
+    "an offset in the date": lambda fleet: fleet.text(
+        time="%Y-%m-%d-05:00,%H:%M:%S", zone="Etc/GMT+5"
+    ).replace("time", "date,time"),
+    "Z on the clock beside a date": lambda fleet: fleet.text(
+        time="%Y-%m-%d 00:00:00,%H:%M:%SZ", zone="UTC"
+    ).replace("time", "date,time"),
+    "a flag named empty": lambda fleet: fleet.text(flags="10").replace("status", "is_empty"),
+    "trackintel's names and points": lambda fleet: (
+        "user_id,tracked_at,geom,occupied\n"
+        + "".join(f"{taxi},{time},POINT ({lon} {lat}),{flag}\n" for taxi, time, lat, lon, flag in fleet.rows)
+    ),
     "compact": lambda fleet: fleet.text(time="%Y%m%d%H%M%S"),
     "compact with T": lambda fleet: fleet.text(time="%Y%m%dT%H%M%S"),
     "day first": lambda fleet: fleet.text(time="%d.%m.%Y %H:%M:%S"),
@@ -111,20 +132,20 @@ AMBIGUOUS = {
         "'status' and 'has_pax' could each be",
         {"columns": {"occupied": "status"}},
     ),
-    "a zone's abbreviation": (
-        lambda fleet: fleet.text(time="%Y-%m-%d %H:%M:%S CST"),
-        "12:00:00 CST.*--time-format",
-        {"time_format": "%Y-%m-%d %H:%M:%S CST"},
+    "another zone's abbreviation": (
+        lambda fleet: fleet.text(time="%Y-%m-%d %H:%M:%S HKT"),
+        "marked HKT, but clocks in Asia/Shanghai then showed CST.*--times-in",
+        {"times_in": "local"},
+    ),
+    "gmt as a habit of naming": (
+        lambda fleet: fleet.text().replace("time", "gmt_create"),
+        "gmt_create.*--times-in",
+        {"times_in": "local"},
     ),
     "swapped coordinates": (
         lambda fleet: renamed(fleet, "plate,lat,lon,time,status"),
         "swapped",
         {"columns": {"lat": "3", "lon": "2"}},
-    ),
-    "a flag named empty": (
-        lambda fleet: fleet.text(flags="10").replace("status", "is_empty"),
-        "--vacant",
-        {"vacant": "1"},
     ),
     "codes 1 and 2": (lambda fleet: fleet.text(flags="21"), "'2' \\(36 rows\\).*--vacant", {"vacant": "2"}),
     "unknown words": (lambda fleet: fleet.text(flags=("frei", "besetzt")), "--vacant", {"vacant": "FREI"}),
@@ -146,9 +167,10 @@ AMBIGUOUS = {
 def test_an_ambiguous_layout_is_refused_until_the_option_settles_it(layout, fleet, write, read):
     save, message, options = AMBIGUOUS[layout]
     path = write(save(fleet))
+    named = {"columns": {"time": "gmt_create"}} if "gmt" in layout else {}
     with pytest.raises(InputError, match=message):
-        read(path)
-    assert read(path, **options).rows == fleet.rows
+        read(path, **named)
+    assert read(path, **options, **named).rows == fleet.rows
 
 
 @pytest.mark.parametrize("separator", ["\t", ", ", ";"])
@@ -158,7 +180,7 @@ def test_a_space_in_an_id_is_no_separator(separator, fleet, write, read):
 
 
 def test_an_empty_column_is_named(fleet, write, read):
-    with pytest.raises(InputError, match="'plate' is empty"):
+    with pytest.raises(InputError, match=r"'plate' of .* is empty"):
         read(write(re.sub(r"\n[^,\n]+", "\n", fleet.text())))
 
 
@@ -169,9 +191,9 @@ def test_ids_in_another_encoding_are_not_merged(fleet, write, read):
     assert {row[0] for row in read(path, encoding="gbk").rows} == {"粤1", "京1", "B12"}
 
 
-@pytest.mark.parametrize("ids", ["111", "012"])
+@pytest.mark.parametrize("ids", ["1", "012"])
 def test_without_a_header_small_ids_are_not_taken_for_the_flag(ids, fleet, make_fleet, write, read):
-    rows = [(ids[index // 20], *row[1:]) for index, row in enumerate(fleet.rows)]
+    rows = [(ids[index // 20], *row[1:]) for index, row in enumerate(fleet.rows[: 20 * len(ids)])]
     assert read(write(without_header(make_fleet(rows)))).rows == sorted(rows)
 
 
@@ -252,6 +274,10 @@ def test_frames(fleet, read):
         polars.lazy().with_columns(pl.from_epoch("time").dt.replace_time_zone("UTC")),
     ):
         assert read(source).rows == fleet.rows
+    clock = aware.dt.tz_localize(None)
+    unused = {"month": clock.dt.to_period("M"), "band": pd.cut(frame.lat, 3), "lag": clock.iloc[30] - clock}
+    assert read(frame.assign(**unused, span=pd.interval_range(0, 60))).rows == fleet.rows
+    assert read(polars.with_columns(note=pl.Series([object()] * 60))).rows == fleet.rows
     for useless in (frame[:0], 5, {"taxi": [1]}):
         with pytest.raises(InputError):
             read(useless)
@@ -259,10 +285,17 @@ def test_frames(fleet, read):
 
 @pytest.mark.parametrize(
     "options",
-    [{"timezone": "Mars/Olympus"}, {"date": "20/07/2016"}, {"encoding": "morse"}, {"columns": {"x": "1"}}],
+    [
+        {"timezone": "Mars/Olympus"},
+        {"date": "20/07/2016"},
+        {"encoding": "morse"},
+        {"columns": {"x": "1"}},
+        {"times_in": "CST"},
+        {"id_pattern": "("},
+    ],
 )
 def test_a_bad_option_is_named(options):
-    with pytest.raises(InputError, match=f"--{next(iter(options))}"):
+    with pytest.raises(InputError, match=f"--{next(iter(options)).replace('_', '-')}"):
         ReadOptions(**options)
 
 
@@ -270,3 +303,57 @@ def test_a_blank_flag_means_vacant_only_if_the_user_says_so(fleet, write, read):
     path = write(fleet.text(flags=("", "Y")))
     assert "--vacant ''" in read(path).traces.notes[-1]
     assert read(path, vacant="").rows == fleet.rows
+
+
+def test_a_geodataframe_is_read_by_its_points_in_any_projection(fleet, read):
+    geopandas = pytest.importorskip("geopandas")
+    frame = pd.DataFrame(fleet.rows, columns=COLUMNS)
+    points = geopandas.GeoDataFrame(frame, geometry=geopandas.points_from_xy(frame.lon, frame.lat), crs=4326)
+    assert read(points).rows == fleet.rows
+    rows = read(points.drop(columns=["lat", "lon"]).to_crs(3857)).rows
+    assert [(*row[:2], round(row[2], 6), round(row[3], 6), row[4]) for row in rows] == fleet.rows
+
+
+def test_a_file_is_known_by_its_content_not_its_ending(fleet, write, read, tmp_path):
+    pl.DataFrame(fleet.rows, COLUMNS, orient="row").write_parquet(tmp_path / "fixes.snappy")
+    assert read(tmp_path).rows == fleet.rows
+    pd.DataFrame(fleet.rows, columns=COLUMNS).to_excel(tmp_path / "book.xlsx", index=False)
+    assert read(write((tmp_path / "book.xlsx").read_bytes(), "book.csv")).rows == fleet.rows
+    assert read(write(fleet.text(), "text.xls")).rows == fleet.rows
+    assert read(write(gzip.compress(fleet.text().encode()), "packed.csv")).rows == fleet.rows
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_hive_folders_give_columns(kind, fleet, write, read, tmp_path):
+    frame = pd.DataFrame(fleet.rows, columns=COLUMNS).replace("B12", "B/12")
+    clock = pd.to_datetime(frame.time + 8 * 3600, unit="s")
+    frame = frame.assign(date=clock.dt.strftime("%F"), time=clock.dt.strftime("%T"))
+    getattr(duckdb.from_df(frame), f"write_{kind}")(str(tmp_path / "table"), partition_by=["taxi", "date"])
+    metadata = next(tmp_path.rglob(f"*.{kind}")).read_bytes()[-99:]
+    for name in ("_metadata", "_common_metadata", "_committed_1", "_temporary/0/part-0.csv", ".part-0.crc"):
+        write(metadata, name, tmp_path / "table")
+    write("", "taxi=7/part-00001", write("", "_SUCCESS", tmp_path / "table").parent)
+    assert read(tmp_path).rows == [(row[0].replace("B", "B/"), *row[1:]) for row in fleet.rows]
+
+
+@pytest.mark.parametrize("nothing", ["NULL", "\\N", "nan", "", "unknown"])
+def test_a_first_row_without_coordinates_is_no_header(nothing, fleet, write, read):
+    first = f"PLATE9,{nothing},{nothing},2016-07-20 11:00:00,vacant\n"
+    result = read(write(first + without_header(fleet, flags=("vacant", "busy"))))
+    assert (result.rows, result.traces.dropped) == (fleet.rows, {"unreadable row": 1})
+    assert "PLATE9" not in " ".join(result.traces.notes)
+
+
+def test_notes_quote_no_name_that_could_be_a_value(fleet, write, read):
+    path = write(renamed(fleet, "PLATE9,east,north,never,off"))
+    notes = read(path, columns=parse_columns("id=1,lon=2,lat=north,time=4,occupied=5")).traces.notes
+    assert notes[0].startswith("Took taxi from column 1, time from column 4, latitude from 'north'")
+
+
+def test_large_files_are_cut_into_pieces_without_losing_a_row(fleet, write, read, tmp_path, monkeypatch):
+    monkeypatch.setattr(text.parts, "__defaults__", (150,))
+    monkeypatch.setattr(tables, "PIECE_ROWS", 17)
+    pl.DataFrame(fleet.rows, COLUMNS, orient="row").write_parquet(tmp_path / "a.parquet", row_group_size=7)
+    for source in (write(with_column(fleet, "note", '"one\ntwo\nthree"')), tmp_path / "a.parquet"):
+        result = read(source)
+        assert (result.rows, result.traces.dropped) == (fleet.rows, {})

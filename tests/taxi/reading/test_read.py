@@ -15,11 +15,11 @@ BAD_ROWS = {
     "7,114.1,22.5": "unreadable row",
     "7,114.1,22.5,2016-07-20 09:00:00,0,more": "unreadable row",
     "7,n/a,22.5,2016-07-20 09:00:00,0": "unreadable row",
-    "7,114.1,22.5,2016-07-20 09:00:00+02:00,0": "unreadable row",
+    "7,114.1,22.5,2016-07-20 29:00:00,0": "unreadable row",
     ",114.1,22.5,2016-07-20 09:00:00,0": "unreadable row",
     "plate,longitude,latitude,time,status": "unreadable row",
     "7,114.1,95.5,2016-07-20 09:00:00,0": "impossible coordinates",
-    "7,nan,22.5,2016-07-20 09:00:00,0": "impossible coordinates",
+    "7,nan,22.5,2016-07-20 09:00:00,0": "unreadable row",
     "7,0,0,2016-07-20 09:00:00,0": "impossible coordinates",
     "7,114.1,22.5,1970-01-01 08:00:00,0": "impossible time",
     "7,114.1,22.5,2016-07-20 09:00:00,3": "unknown status",
@@ -46,9 +46,9 @@ def test_order_and_splitting_change_nothing(fleet, write, read, random, files, b
     assert result.traces.dropped == Counter(BAD_ROWS[line] for line in bad)
 
 
-@pytest.mark.parametrize("open_files", [200, 3], ids=["one round", "three rounds"])
-def test_a_taxi_lies_in_one_partition(open_files, fleet, make_fleet, write, read, monkeypatch):
-    monkeypatch.setattr(partitions, "MAX_OPEN_FILES", open_files)
+@pytest.mark.parametrize("in_memory", [1000, 8], ids=["in memory", "on disk"])
+def test_a_taxi_lies_in_one_partition(in_memory, fleet, make_fleet, write, read, monkeypatch):
+    monkeypatch.setattr(partitions, "MEMORY_ROWS", in_memory)
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 5)
     halves = [make_fleet(fleet.rows[::2]).text(), make_fleet(fleet.rows[1::2]).text(time=str)]
     result = read([write(half) for half in halves])
@@ -56,6 +56,10 @@ def test_a_taxi_lies_in_one_partition(open_files, fleet, make_fleet, write, read
     taxis = [{row[0] for row in rows} for rows in result.by_partition]
     assert len(taxis) > 1
     assert sum(map(len, taxis)) == 3
+    assert any(result.traces.partitions[0].path.parent.iterdir()) == (in_memory == 8)
+    assert dict(zip(result.traces.quarters, result.traces.rows_by_quarter, strict=True)) == Counter(
+        row[1] // 900 for row in fleet.rows
+    )
 
 
 def night_in_san_francisco(make_fleet, start):
@@ -73,6 +77,8 @@ def test_a_clock_change_never_moves_a_fix(start, lost, make_fleet, write, read):
     assert set(local.rows) <= set(night.rows)
     assert local.traces.dropped == ({"hour of a clock change": lost} if lost else {})
     assert read(write(night.text(zone=zone, time="%Y-%m-%d %H:%M:%S%z"))).rows == night.rows
+    abbreviated = write(night.text(zone=zone, time="%Y-%m-%d %H:%M:%S %Z"))
+    assert read(abbreviated).rows == read(abbreviated, time_format="%c %Z").rows == night.rows
 
 
 def test_the_time_zone_is_the_fleets_and_not_a_stray_fixs(fleet, write, read):
@@ -104,19 +110,6 @@ def test_common_further_codes_must_be_explained(fleet, write, read):
         read(path, vacant="9")
     assert read(path, vacant="0").traces.dropped == {"unknown status": 10}
     assert sum(row[4] for row in read(path, vacant="0", occupied="1,2").rows) == 24 + 10
-
-
-def test_an_inverted_flag_is_noticed_because_it_is_vacant_taxis_that_wait(make_fleet, write, read):
-    rows, lat = [], 22.5
-    for step in range(1200):
-        occupied = step // 20 % 2 == 1
-        lat += 0.002 * (occupied or step % 2) * (-1) ** (step // 40)
-        rows.append(("A", 1_468_987_200 + 60 * step, round(lat, 4), 114.1, occupied))
-    assert read(write(make_fleet(rows).text())).rows == rows
-    inverted = write(make_fleet(rows).text(flags="10"))
-    with pytest.raises(InputError, match=r"inverted.*--vacant 1"):
-        read(inverted)
-    assert read(inverted, vacant="1").rows == rows
 
 
 @pytest.mark.parametrize("missing", [1, 2, 9, 25])

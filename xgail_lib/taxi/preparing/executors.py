@@ -1,44 +1,22 @@
 """Running one function on every partition: on this machine's threads, or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from xgail_lib.errors import InputError
+from xgail_lib.support.workers import Workers, local_workers
 
-MAX_THREADS = 6  # each holds a partition, about 300 MB
 PATIENCE_SECONDS = 20
-
-Answer = TypeVar("Answer")
-
-
-@dataclass(frozen=True)
-class Workers:
-    executor: Executor
-    at_once: int
-
-    def map(self, job: Callable[[Path], Answer], partitions: Iterable[Path]) -> Iterator[tuple[Path, Answer]]:
-        """Answers as they come. Only a few are ever under way, so memory does not grow with their number."""
-        waiting = iter(partitions)
-        running = {self.executor.submit(job, part): part for part in islice(waiting, self.at_once)}
-        while running:
-            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
-            running |= {self.executor.submit(job, part): part for part in islice(waiting, 1)}
-            yield running.pop(future), future.result()
 
 
 @contextmanager
 def open_workers(scheduler: str | None, scratch: Path) -> Iterator[Workers]:
     """Local threads, or the workers of the Dask `scheduler`, which must see `scratch` at the same path."""
     if scheduler is None:
-        threads = min(MAX_THREADS, os.cpu_count() or 1)
-        with ThreadPoolExecutor(threads) as pool:
-            yield Workers(pool, threads)
+        with local_workers() as workers:
+            yield workers
         return
     try:
         from distributed import Client, KilledWorker

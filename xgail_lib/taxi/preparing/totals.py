@@ -8,33 +8,37 @@ from typing import Any
 
 from xgail_lib.support import storage
 from xgail_lib.support.progress import progress_bar
+from xgail_lib.support.workers import Workers
 from xgail_lib.taxi.preparing.counts import Statistics, Tally
-from xgail_lib.taxi.preparing.executors import Workers
+from xgail_lib.taxi.reading import Partition
 
 CHECKPOINT_SECONDS = 30
+ADDED_AT_ONCE = 8  # one merge of many is faster than many of two, but each takes about 20 MB
 _KIND = "partial count"
 
 
 def add_up(
-    count: Callable[[Path], Statistics],
-    partitions: list[Path],
+    count: Callable[[Partition], Statistics],
+    partitions: list[Partition],
     workers: Workers,
     checkpoint: Path | None = None,
     progress: bool = False,
 ) -> Statistics:
     """The sum of every partition's counts. They are whole numbers, so the order cannot change it."""
-    totals, done = _restore(checkpoint) if checkpoint and checkpoint.exists() else (None, [])
+    sums, done = _restore(checkpoint) if checkpoint and checkpoint.exists() else ([], [])
     counted = set(done)
-    answers = workers.map(count, (part for part in partitions if part.name not in counted))
+    answers = workers.map(count, (part for part in partitions if part.path.name not in counted))
     saved = time.monotonic()
     for part, counts in progress_bar(answers, "Counting", progress, total=len(partitions), initial=len(done)):
-        totals = counts if totals is None else totals + counts
-        done.append(part.name)
-        if checkpoint and time.monotonic() - saved >= CHECKPOINT_SECONDS:
-            _save(checkpoint, totals, done)
+        sums.append(counts)
+        done.append(part.path.name)
+        is_due = time.monotonic() - saved >= CHECKPOINT_SECONDS
+        if is_due or len(sums) > ADDED_AT_ONCE:
+            sums = [Statistics.total(sums)]
+        if is_due and checkpoint:
+            _save(checkpoint, sums[0], done)
             saved = time.monotonic()
-    assert totals is not None  # the reader never returns an empty list of partitions
-    return totals
+    return Statistics.total(sums)
 
 
 def _save(checkpoint: Path, totals: Statistics, done: list[str]) -> None:
@@ -46,9 +50,9 @@ def _save(checkpoint: Path, totals: Statistics, done: list[str]) -> None:
     storage.save(checkpoint, _KIND, values, header)
 
 
-def _restore(checkpoint: Path) -> tuple[Statistics, list[str]]:
+def _restore(checkpoint: Path) -> tuple[list[Statistics], list[str]]:
     arrays, header = storage.load(checkpoint, _KIND)
     tallies = {name.split("/")[0] for name in arrays if "/" in name}
     values: dict[str, Any] = {name: array for name, array in arrays.items() if "/" not in name}
     values |= {name: Tally(**storage.under(name, arrays)) for name in tallies}
-    return Statistics(dropped=header["dropped"], **header["plain"], **values), header["done"]
+    return [Statistics(dropped=header["dropped"], **header["plain"], **values)], header["done"]

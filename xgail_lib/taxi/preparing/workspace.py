@@ -5,9 +5,10 @@ holds raw fixes while a city is being prepared, so it goes as soon as it is of n
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,16 +17,18 @@ from filelock import FileLock, Timeout
 
 from xgail_lib.errors import InputError
 from xgail_lib.support import storage
+from xgail_lib.taxi.preparing.account import describe
 from xgail_lib.taxi.preparing.executors import open_workers
 from xgail_lib.taxi.preparing.prepare import Settings, check_settings, count_city
-from xgail_lib.taxi.reading import ReadOptions, Traces, read_traces
+from xgail_lib.taxi.reading import Partition, ReadOptions, Traces, read_traces
 from xgail_lib.taxi.reading.read import as_paths
 from xgail_lib.taxi.reading.unpack import list_files
 from xgail_lib.taxi.world.city import CITY_FILE, City, load_city
 
-BENCH = ".xgail-work"
+WORK_FOLDER = ".xgail-work"
 INPUTS_FILE, INPUTS_KIND = "inputs.npz", "record of inputs"
-_MARK = ".gitignore"  # shows that the bench is ours, and keeps raw fixes out of the user's repository
+_PARTITIONS_KIND = "record of sorted partitions"
+_MARK = ".gitignore"  # shows that the work folder is ours, and keeps raw fixes out of the user's repository
 _OUTDATED = "The strategy and any report in this folder are of the earlier city. Run `train` and `report`."
 
 
@@ -44,6 +47,7 @@ class Prepared:
         lines = [f"Skipped, as not traces: {', '.join(self.skipped[:5])}{more}."] if self.skipped else []
         lines += [*self.notes, f"Read {summary['rows_read']:,} rows and kept {summary['rows_kept']:,}."]
         lines += [f"  dropped {rows:,}: {reason}" for reason, rows in summary["dropped"].items()]
+        lines += describe(summary)
         counted = ", ".join(
             f"{summary[name]:,} {name[:-1] if summary[name] == 1 else name}"
             for name in ("taxis", "pickups", "decisions")
@@ -59,14 +63,16 @@ class Workspace:
     folder: Path
 
     @property
-    def bench(self) -> Path:
-        return self.folder / BENCH
+    def work(self) -> Path:
+        return self.folder / WORK_FOLDER
+
+    bench = work
 
     def publish(self, *names: str) -> None:
         """Move finished files up. Each move is atomic, and a rerun finds a file in either place."""
         for name in names:
-            if (self.bench / name).exists():
-                (self.bench / name).replace(self.folder / name)
+            if (self.work / name).exists():
+                (self.work / name).replace(self.folder / name)
 
     def prepare(
         self,
@@ -77,32 +83,40 @@ class Workspace:
         scheduler: str | None = None,
         progress: bool = False,
     ) -> Prepared:
-        """Prepare a city on the bench, unless these very files and settings gave one already."""
+        """Prepare a city in the work folder, unless these very files and settings gave one already."""
         storage.check_replaceable(self.folder / CITY_FILE, "prepared city")
         storage.check_replaceable(self.folder / INPUTS_FILE, INPUTS_KIND)
         check_settings(settings)
         paths = as_paths(sources)
         files = None if paths is None else [file.path for file in list_files(paths).files]
-        read_key = None if files is None else _key(files, options)
-        key = read_key and _key([Path(settings.roads)] if settings.roads else [], (read_key, settings))
+        read_key = None if files is None else _key(files, (options, settings.bounds))
+        extras = [settings.roads, *settings.layers.values()]
+        key = read_key and _key(
+            [Path(file) for file in extras if file and Path(file).exists()], (read_key, settings)
+        )
         if key and (done := self._prepared_before(key)):
             return done
 
-        scratch = self.bench / "traces"
-        with open_workers(scheduler, self.bench) as workers:
-            traces = _read_once(sources if paths is None else paths, options, scratch, read_key, progress)
+        scratch = self.work / "traces"
+        with open_workers(scheduler, self.work) as workers:
+            read = partial(
+                read_traces, sources if paths is None else paths, options, scratch, progress=progress
+            )
+            traces = _read_once(
+                partial(read, bounds=settings.bounds, on_disk=bool(scheduler)), scratch, read_key
+            )
             checkpoint = scratch / f"counts-{key}.safetensors" if key else None
             city = count_city(traces, settings, workers, checkpoint=checkpoint, progress=progress)
-        city.save(self.bench)
+        city.save(self.work)
         record = {"key": key, "city": _digest(city), "notes": traces.notes}
-        storage.save(self.bench / INPUTS_FILE, INPUTS_KIND, {}, record)
+        storage.save(self.work / INPUTS_FILE, INPUTS_KIND, {}, record)
         shutil.rmtree(scratch)
         return Prepared(city, traces.notes, traces.skipped)
 
     def _prepared_before(self, key: str) -> Prepared | None:
-        """Whatever lies on the bench is what `publish` will put in place, so it is looked at first."""
+        """Whatever lies in the work folder is what `publish` will put in place, so it is looked at first."""
         record_at, city_at = (
-            self.bench if (self.bench / name).exists() else self.folder for name in (INPUTS_FILE, CITY_FILE)
+            self.work if (self.work / name).exists() else self.folder for name in (INPUTS_FILE, CITY_FILE)
         )
         with suppress(InputError):
             record = storage.load(record_at / INPUTS_FILE, INPUTS_KIND)[1]
@@ -113,18 +127,18 @@ class Workspace:
 
 @contextmanager
 def open_workspace(folder: Path | str) -> Iterator[Workspace]:
-    """Hold `folder` for one job. The bench outlives a kill or a full disk, so that the job can resume."""
+    """Hold `folder` for one job. Its work outlives a kill or a full disk, so that the job can resume."""
     workspace = Workspace(Path(folder).absolute())
-    bench, is_new = workspace.bench, not workspace.folder.exists()
+    work, is_new = workspace.work, not workspace.folder.exists()
     if not is_new and not workspace.folder.is_dir():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    resuming = bench.is_dir() and any(bench.iterdir())
-    if bench.is_symlink() or (resuming and not (bench / _MARK).exists()):
-        raise InputError(f"Refusing to overwrite {bench}, which is not ours. Move it, or change --out.")
-    bench.mkdir(parents=True, exist_ok=True)
-    (bench / _MARK).write_text("*\n")
+    resuming = work.is_dir() and any(work.iterdir())
+    if work.is_symlink() or (resuming and not (work / _MARK).exists()):
+        raise InputError(f"Refusing to overwrite {work}, which is not ours. Move it, or change --out.")
+    work.mkdir(parents=True, exist_ok=True)
+    (work / _MARK).write_text("*\n")
     try:
-        lock = FileLock(bench / "lock").acquire(timeout=0).lock
+        lock = FileLock(work / "lock").acquire(timeout=0).lock
     except Timeout as error:
         raise InputError(f"Another xgail is at work in {folder}. Wait for it, or change --out.") from error
     keep = True
@@ -137,10 +151,10 @@ def open_workspace(folder: Path | str) -> Iterator[Workspace]:
     finally:
         lock.release()
         if not keep:
-            # The mark goes last, so that a kill here does not leave a bench that looks like someone else's.
-            for path in sorted(bench.iterdir(), key=lambda path: path.name == _MARK):
+            # The mark goes last, so that a kill here does not leave a folder that looks like someone else's.
+            for path in sorted(work.iterdir(), key=lambda path: path.name == _MARK):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
-            bench.rmdir()
+            work.rmdir()
             if is_new and not any(workspace.folder.iterdir()):
                 workspace.folder.rmdir()
 
@@ -194,16 +208,21 @@ def _key(files: list[Path], settings: Any) -> str:
     )
 
 
-def _read_once(sources: Any, options: ReadOptions, scratch: Path, key: str | None, progress: bool) -> Traces:
-    """The partitions that a killed job left for this `key`, or else new ones."""
+def _read_once(read: Callable[[], Traces], scratch: Path, key: str | None) -> Traces:
+    """The partitions that a killed job left for this `key`, or else new ones.
+
+    Traces that fit in memory are not written down: reading them again takes a few seconds.
+    """
     record = scratch / "traces.npz"
     with suppress(InputError):
-        header = storage.load(record, "record of partitions")[1]
+        header = storage.load(record, _PARTITIONS_KIND)[1]
         if key and header.pop("key") == key:
-            return Traces([scratch / part for part in header.pop("partitions")], **header)
+            parts = [Partition(scratch / path, ids) for path, ids in header.pop("partitions")]
+            return Traces(parts, **header)
     record.unlink(missing_ok=True)
     shutil.rmtree(scratch, ignore_errors=True)
-    traces = read_traces(sources, options, scratch, progress=progress)
-    partitions = [str(part.relative_to(scratch)) for part in traces.partitions]
-    storage.save(record, "record of partitions", {}, asdict(traces) | {"partitions": partitions, "key": key})
+    traces = read()
+    if not traces.partitions[0].columns:
+        listed = [(str(part.path.relative_to(scratch)), part.ids) for part in traces.partitions]
+        storage.save(record, _PARTITIONS_KIND, {}, vars(traces) | {"partitions": listed, "key": key})
     return traces

@@ -1,15 +1,11 @@
-"""From traces, as people save them, to Parquet partitions of fixes in one schema.
+"""From traces, as people save them, to partitions of fixes sorted by taxi and time.
 
-    unpack      folders and archives -> plain files
-    text        a text file's separator, header and encoding
-    tables      files and frames -> groups that one query can scan
-    columns     which column is which
-    times       spellings of time, time zones and clock changes
-    flags       which status means vacant
-    checks      do the taxis move as the reading implies?
-    plan        each table's columns as SQL
-    partitions  dealing fixes by taxi into Parquet files
-    read        the one pass that ties these together
+    unpack, text, tables    folders, archives, files and frames -> tables that DuckDB can scan
+    columns, taxis          which column is which, and whose fix a row is
+    times, flags            spellings of time and of the status
+    plan, parse             one pass from each table to arrays
+    partitions, checks      dealing fixes by taxi, and seeing whether they move as taxis do
+    read                    what ties these together
 
 Whatever the files leave open is asked of the user, never guessed.
 """

@@ -1,62 +1,85 @@
 """Do the taxis move as the reading implies? These catch files whose usual conventions do not hold."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.reading import sql
+from xgail_lib.taxi.reading.partitions import Rows
+from xgail_lib.taxi.world.grid import metres
 
-_TAXIS = 4
-_LEAST_STEPS = 500
-
-
-@dataclass(frozen=True)
-class Movement:
-    """Shares of steps between fixes: too fast for a car, and standing still when vacant or occupied."""
-
-    jumping: float
-    still_vacant: float
-    still_occupied: float
+LINKED_SECONDS = 600  # fixes further apart say nothing of how a taxi moved
+STILL_SPEED, DRIVING_SPEED, TOP_SPEED = 0.5, 2, 60  # metres a second
+STUCK_SECONDS = 2 * 3600
 
 
-def measure_movement(database: sql.Database, files: list[Path]) -> Movement:
-    """From a few taxis of one partition. A share that rests on too few steps is NaN."""
+class Steps(NamedTuple):
+    """Pairs of fixes that follow one another closely in one taxi's trace."""
 
-    def share(event: str, among: str, least: int) -> str:
-        return (
-            f"CASE WHEN count_if({among}) >= {least} THEN avg(({event})::INT) FILTER ({among}) ELSE 'nan' END"
+    start: Rows
+    end: Rows
+    seconds: np.ndarray
+    metres: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Rows, every: int = 1) -> "Steps":
+        start, end = rows.take(slice(0, -1, every)), rows.take(slice(1, None, every))
+        linked = (start.taxi == end.taxi) & (end.time - start.time <= LINKED_SECONDS)
+        start, end = start.take(linked), end.take(linked)
+        return cls(start, end, end.time - start.time, metres(start.lat, start.lon, end.lat, end.lon))
+
+    def leaping(self, taxis: int, among: np.ndarray | bool = True, least: int = 10) -> np.ndarray:
+        """Which taxis leap to and fro in a fifth of their moves, as two vehicles under one id do."""
+        whole_minutes = not (self.start.time[:100] % 60).any()  # then one stamp may hide a minute's drive
+        too_far = self.metres > np.maximum(500 + TOP_SPEED * self.seconds, 1500 * whole_minutes)
+        leaps, moves = (
+            np.bincount(self.start.taxi, far & among, taxis) for far in (too_far, self.metres > 0)
+        )
+        return (leaps >= least) & (leaps > moves / 5)
+
+    def stillness(self, kinds: int, counted: np.ndarray) -> np.ndarray:
+        """(kinds, 2): the `counted` taxis' steps within each kind of row that move, and that do not."""
+        keys = 2 * self.start.kind + (self.metres < STILL_SPEED * self.seconds)
+        steady = (self.start.kind == self.end.kind) & (self.seconds > 0) & counted[self.start.taxi]
+        return np.bincount(keys[steady], minlength=2 * kinds).reshape(kinds, 2)
+
+    def drive_for_hours(self, taxis: int) -> np.ndarray:
+        driving = self.seconds * (self.metres > DRIVING_SPEED * self.seconds)
+        return np.bincount(self.start.taxi, driving, taxis) >= STUCK_SECONDS
+
+
+def check_flag_direction(steps: np.ndarray, names: list[str], is_stated: bool) -> None:
+    """Taxis wait and park when vacant. `steps` counts by file, flag, and moving or still."""
+    size, total = steps.sum((1, 2)), steps.sum(0)
+    inverted, upright = _waits_when_occupied(steps, 50), _waits_when_occupied(steps[:, ::-1], 50)
+    if min(size[inverted].sum(), size[upright].sum()) > 0.03 * size.sum():
+        raise InputError(
+            f"The flag seems to mean opposite things in different files: in {inverted.sum():,} of them, such "
+            f"as {names[(size * inverted).argmax()]}, taxis wait when occupied and drive when vacant. Call "
+            "the column `empty` in the files where 1 means vacant. If all files are alike, say so by giving "
+            "both --vacant and --occupied."
+        )
+    if not is_stated and _waits_when_occupied(total, 500):
+        vacant, occupied = total[:, 1] / total.sum(1)
+        raise InputError(
+            f"The flag may be inverted: taxis stand still in {occupied:.0%} of the steps read as occupied "
+            f"and {vacant:.0%} of those read as vacant, and it is vacant taxis that wait. Say which value "
+            "means vacant: --vacant 1, or --vacant 0."
         )
 
-    still, steady = "metres < 0.5 * seconds", "seconds BETWEEN 1 AND 600 AND occupied = was_occupied"
-    query = f"""
-        WITH steps AS (
-            SELECT occupied, lag(occupied) OVER trace AS was_occupied, time - lag(time) OVER trace AS seconds,
-                111195 * sqrt((lat - lag(lat) OVER trace) ** 2
-                    + ((lon - lag(lon) OVER trace) * cos(radians(lat))) ** 2) AS metres
-            FROM {sql.parquet(files)}
-            WHERE taxi IN (SELECT DISTINCT taxi FROM {sql.parquet(files)} ORDER BY taxi LIMIT {_TAXIS})
-            WINDOW trace AS (PARTITION BY taxi ORDER BY time, lat, lon, occupied))
-        SELECT {share("metres > 500 + 60 * seconds", "metres > 0", 20)},
-            {share(still, f"{steady} AND NOT occupied", _LEAST_STEPS)},
-            {share(still, f"{steady} AND occupied", _LEAST_STEPS)}
-        FROM steps"""
-    return Movement(*database.execute(query).fetchall()[0])
+
+def _waits_when_occupied(steps: np.ndarray, least: int) -> np.ndarray:
+    vacant, occupied = (steps[..., 1] / np.maximum(steps.sum(-1), 1)).T
+    return (steps.sum(-1).min(-1) >= least) & (occupied > 1.3 * vacant + 0.05)
 
 
-def check_flag_direction(movement: Movement) -> None:
-    """Taxis wait and park when vacant. If ours do so with a passenger, the flag is likely inverted."""
-    if movement.still_occupied > 1.3 * movement.still_vacant + 0.05:
+def check_taxis_overlap(spans: np.ndarray, example: str) -> None:
+    """A fleet's taxis are out together. If files named for taxis take turns, they are one taxi's files."""
+    first, last = np.sort(spans, 0).T
+    together = (np.arange(len(first)) + 1 - np.searchsorted(last, first, "right")).max()
+    if len(first) >= 3 and 2 * together <= len(first):
         raise InputError(
-            f"The flag may be inverted: taxis stand still in {movement.still_occupied:.0%} of the steps "
-            f"flagged 1 and {movement.still_vacant:.0%} of those flagged 0, and it is vacant taxis that "
-            "wait. Say which value means vacant: --vacant 1, or --vacant 0."
-        )
-
-
-def check_one_trace_each(movement: Movement, cure: str) -> None:
-    """Two vehicles, or two days, taken for one make a trace that leaps to and fro."""
-    if movement.jumping > 0.2:
-        raise InputError(
-            f"Read this way, {movement.jumping:.0%} of a taxi's steps are too fast for a car, so several "
-            f"traces seem to be mixed. {cure}"
+            f"The files' names give {len(first):,} taxis, such as {example!r}, but at most {together:,} "
+            "drive in any one period, so a taxi seems to have several files. Say which part of a name is "
+            "the taxi, as in --id-pattern '^[^_]+', or give --id-pattern '.+' if it is all of it."
         )

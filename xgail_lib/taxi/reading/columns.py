@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.reading.flags import looks_like_flag
+from xgail_lib.taxi.reading.flags import MAX_STATUSES, looks_like_flag
+from xgail_lib.taxi.reading.options import ReadOptions
+from xgail_lib.taxi.reading.taxis import names_of_taxis
 from xgail_lib.taxi.reading.times import spelling_of
 
 # For each role, names in order of trust: a column called "id" beside "taxi_id" is a row number.
@@ -15,27 +18,28 @@ _NAMES = {
     "id": (
         "taxi taxiid taxino cab cabid vehicle vehicleid vehiclenum vehicleno vehiclenumber carid car carno "
         "plate plateno platenumber licenseplate medallion 车牌 车牌号 车辆标识 车辆id 车辆编号 出租车id",
-        "driver driverid device deviceid",
+        "driver driverid device deviceid userid",
         "id uid",
     ),
     "time": (
         "time timestamp datetime gpstime gpsdatetime unixtime epoch ts localtime stime timeutc utctime "
-        "timestamputc datetimeutc timems timestampms 时间 定位时间 gps时间",
-        "t utc date",
+        "timestamputc datetimeutc timems timestampms trackedat 时间 定位时间 gps时间",
+        "t utc gmt date",
     ),
-    "lat": ("lat latitude gpslat gpslatitude 纬度", "y"),
-    "lon": ("lon lng long longitude gpslon gpslng gpslongitude 经度", "x"),
+    "lat": ("lat latitude gpslat gpslatitude 纬度", "latitudeofthepoint", "y"),
+    "lon": ("lon lng long longitude gpslon gpslng gpslongitude 经度", "longitudeofthepoint", "x"),
     "occupied": (
         "occupied isoccupied occupancy occ hired haspassenger 载客 载客状态",
         "status state flag openstatus taxistatus occupancystatus passenger 状态 运营状态",
         "vacant isvacant empty isempty free available 空车",
     ),
-    "date": ("date day 日期",),
+    "date": ("date dateutc utcdate 日期", "day dt"),
 }
+_KNOWN = {name for tiers in _NAMES.values() for tier in tiers for name in tier.split()}
 _FLAG_MARKS = dict.fromkeys(_NAMES["occupied"][0].split(), "occupied")
 _FLAG_MARKS |= dict.fromkeys([*_NAMES["occupied"][-1].split(), "kongche"], "vacant")
 _WORDS = {"id": "taxi", "time": "time", "lat": "latitude", "lon": "longitude", "occupied": "occupied flag"}
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?|[0-9]*[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _DAY = re.compile(r"(19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d|\d\d?[-./]\d\d?[-./]\d{4}")
 _CABSPOTTING = {"lat": 0, "lon": 1, "occupied": 2, "time": 3}
 
@@ -45,8 +49,9 @@ class Sample:
     """The first rows of some files that share a layout."""
 
     names: list[PurePosixPath]
-    header: tuple[str, ...] | None
+    header: list[str]  # blank for a column without a name
     rows: list[list[str]]
+    has_header: bool
 
     def values(self, column: int) -> list[str]:
         return [row[column] for row in self.rows if row[column]]
@@ -56,68 +61,77 @@ class Sample:
         return 2 * sum(bool(test(value)) for value in values) > len(values)
 
     def label(self, column: int) -> str:
-        return repr(self.header[column]) if self.header and self.header[column] else f"column {column + 1}"
+        return repr(self.header[column]) if self.header[column] else f"column {column + 1}"
 
     def where(self, wanted: Callable[[str], object], taken: Iterable[int] = ()) -> list[int]:
         """The columns, other than those `taken`, whose values are mostly `wanted`."""
-        free = sorted(set(range(len(self.rows[0]))) - set(taken))
+        free = sorted(set(range(len(self.header))) - set(taken))
         return [column for column in free if self.mostly(column, wanted)]
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions from 0 by role. Without an "id" among them, `taxis` names the taxi of each file."""
+    """Positions from 0 by role. A row's taxi is its file's entry in `taxis`, followed by its id if any."""
 
     at: dict[str, int]
-    taxis: list[str] | None
-    flag_marks: str | None  # "vacant" or "occupied", if the column's name or a known layout says
-    time_is_utc: bool
+    taxis: list[str]
+    flag_marks: str | None  # "vacant" or "occupied", if the column's name says what 1 means
+    description: str  # names no file or taxi
 
 
+@lru_cache(maxsize=2**12)
 def number(cell: str) -> float | None:
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
-def count_known_names(names: Iterable[str], given: Mapping[str, str]) -> int:
-    known = {name for tiers in _NAMES.values() for tier in tiers for name in tier.split()}
-    return len({*map(_simple, names)} & {*known, *(_simple(str(name)) for name in given.values())})
+def count_known_names(names: Iterable[str], options: ReadOptions) -> int:
+    named = (_simple(re.sub(r"^(file|folder)\+", "", str(name))) for name in (options.columns or {}).values())
+    return len({*map(_simple, names)} & {*_KNOWN, *(name for name in named if not name.isdecimal())})
 
 
-def find_columns(sample: Sample, given: Mapping[str, str]) -> Columns:
-    """Use what is `given`, then the header's names; with no header, what the values leave no doubt about."""
-    named_by = str(given.get("id", ""))
-    if named_by not in ("file", "folder") or named_by in (sample.header or ()):
-        named_by = ""
-    at = {role: _position(sample, str(name)) for role, name in given.items() if role != "id" or not named_by}
+def find_columns(sample: Sample, options: ReadOptions) -> Columns:
+    """Use what is given, then the header's names; with no header, what the values leave no doubt about."""
+    given = {role: str(name) for role, name in (options.columns or {}).items()}
+    named_by, _, within = given.get("id", "").partition("+")
+    if named_by in ("file", "folder") and given["id"] not in sample.header:
+        given["id"] = within
+    else:
+        named_by, within = "file" if options.id_pattern and "id" not in given else "", ""
+    roles = [role for role in _WORDS if role != "id" or within or not named_by]
+    at = {role: _position(sample, name) for role, name in given.items() if role != "id" or "id" in roles}
     if len(set(at.values())) < len(at):
         raise InputError("--columns gives one column two roles. Give each role its own column.")
-    roles = [role for role in _WORDS if role != "id" or not named_by]
-    if sample.header:
-        _match_names(sample, sample.header, [*roles, "date"], at)
-    else:
+    _match_names(sample, [*roles, "date"] if sample.has_header else [r for r in roles if r != "time"], at)
+    if not sample.has_header:
         _match_values(sample, roles, at)
     missing = [role for role in roles if role not in at]
     # A file may be one taxi's, but not if it has a spare column that could name taxis.
-    spare = sample.where(bool, at.values())
-    if missing == ["id"] and not any(_could_name_taxis(sample, column) for column in spare):
-        missing, named_by = [], "file"
-        if all(_DAY.search(name.name) for name in sample.names) or sample.names[0].stem == "the frame":
-            missing = ["id"]
+    if missing == ["id"] and not any(_could_name_taxis(sample, at) for at in sample.where(bool, at.values())):
+        missing, named_by = ["id"] if sample.names[0].name == "the frame" else [], "file"
+    if within:
+        taxis = [f"{name.parent if named_by == 'folder' else name}/" for name in sample.names]
+    else:
+        taxis = (
+            names_of_taxis(sample.names, named_by, options.id_pattern)
+            if named_by
+            else [""] * len(sample.names)
+        )
+        missing += ["id"] if named_by and not all(taxis) else []
     _check_degrees(sample, at)
     if missing:
         raise InputError(_ask_for(sample, missing, at))
-    taxis = [_taxi_name(name, named_by) for name in sample.names] if named_by else None
-    time_name, flag_name = (sample.header[at[role]] if sample.header else "" for role in ("time", "occupied"))
-    marks = "occupied" if _is_cabspotting(sample) else _FLAG_MARKS.get(_simple(flag_name))
-    return Columns(at, taxis, marks, time_is_utc=bool(re.search("utc|gmt", time_name.lower())))
+    found = [f"{_WORDS[role]} from {_safe_label(sample, at[role], options)}" for role in _WORDS if role in at]
+    description = f"Took {', '.join(found)}{f', and taxis from {named_by} names' if named_by else ''}."
+    return Columns(at, taxis, _FLAG_MARKS.get(_simple(sample.header[at["occupied"]])), description)
 
 
-def describe(sample: Sample, columns: Columns) -> str:
-    """The reading of the columns, in a sentence that names no file or taxi."""
-    found = [
-        f"{word} from {sample.label(columns.at[role])}" for role, word in _WORDS.items() if role in columns.at
-    ]
-    return f"Took {', '.join(found)}{', and taxis from file or folder names' if columns.taxis else ''}."
+def _safe_label(sample: Sample, column: int, options: ReadOptions) -> str:
+    """Reports quote this, so it is never a name that could be a value, such as a plate."""
+    return (
+        sample.label(column)
+        if count_known_names([sample.header[column]], options)
+        else f"column {column + 1}"
+    )
 
 
 def _simple(name: str) -> str:
@@ -126,19 +140,19 @@ def _simple(name: str) -> str:
 
 
 def _position(sample: Sample, name: str) -> int:
-    header, width = sample.header or (), len(sample.rows[0])
     for spelt in (str, _simple):
-        matches = [index for index, other in enumerate(header) if spelt(other) == spelt(name) != ""]
+        matches = [index for index, other in enumerate(sample.header) if spelt(other) == spelt(name) != ""]
         if len(matches) == 1:
             return matches[0]
         if matches:
             raise InputError(f"{sample.names[0]} has several columns called {name!r}. Give its position.")
-    if name.isdecimal() and 1 <= int(name) <= width:
+    if name.isdecimal() and 1 <= int(name) <= len(sample.header):
         return int(name) - 1
     raise InputError(f"{sample.names[0]} has no column {name!r}. {_offer(sample)} Correct --columns.")
 
 
-def _match_names(sample: Sample, header: tuple[str, ...], roles: list[str], at: dict[str, int]) -> None:
+def _match_names(sample: Sample, roles: list[str], at: dict[str, int]) -> None:
+    header = sample.header
     for role in roles:
         for tier in () if role in at else _NAMES[role]:
             matches = [
@@ -168,7 +182,8 @@ def _match_values(sample: Sample, roles: list[str], at: dict[str, int]) -> None:
         if role in roles and role not in at and len(candidates) == 1:
             at[role] = candidates[0]
 
-    if not at and _is_cabspotting(sample):
+    is_cabspotting = all(name.name.startswith("new_") for name in sample.names) and len(sample.header) == 4
+    if not at and is_cabspotting and sample.where(_is_degrees) == [0, 1] and sample.mostly(3, spelling_of):
         at.update(_CABSPOTTING)
     settle("time", sample.where(spelling_of, at.values()))
     if at.get("time") and at["time"] - 1 in sample.where(_DAY.fullmatch, at.values()):
@@ -180,21 +195,17 @@ def _match_values(sample: Sample, roles: list[str], at: dict[str, int]) -> None:
     for role, other in (("lat", "lon"), ("lon", "lat")):
         if other in at:
             settle(role, sample.where(_is_degrees, at.values()))
-    flags = sample.where(looks_like_flag, at.values())
+    # A parked taxi's speed is 0 too, so any other column of a few small codes leaves the flag in doubt.
+    codes = sample.where(lambda cell: looks_like_flag(cell) or len(cell) == 1, at.values())
+    flags = [column for column in codes if len(set(sample.values(column))) <= MAX_STATUSES or not column]
     if len(flags) == 2 and flags[0] == 0:
         # Small ids in the first column look like flags, but they never change, or they pass 1.
         first, second = (set(sample.values(column)) for column in flags)
-        if len(second) == 2 and (len(first) == 1 or not all(map(looks_like_flag, first))):
+        if len(second) > 1 and (len(first) == 1 or not all(map(looks_like_flag, first))):
             flags = flags[1:]
     settle("occupied", flags)
     if sample.where(bool, at.values()) == [0]:
         settle("id", [0])
-
-
-def _is_cabspotting(sample: Sample) -> bool:
-    named_so = all(name.name.startswith("new_") for name in sample.names)
-    shaped_so = not sample.header and len(sample.rows[0]) == len(_CABSPOTTING)
-    return named_so and shaped_so and sample.where(_is_degrees) == [0, 1] and sample.mostly(3, spelling_of)
 
 
 def _size(cell: str) -> float:
@@ -207,10 +218,8 @@ def _is_degrees(cell: str) -> bool:
 
 def _could_name_taxis(sample: Sample, column: int) -> bool:
     """Anything but a known measurement or a fraction may be an id."""
-    name = _simple(sample.header[column]) if sample.header else ""
-    measured = re.search(
-        "speed|velocity|heading|direction|bearing|angle|alt|accuracy|hdop|sat|速度|方向", name
-    )
+    measures = "speed|velocity|heading|direction|bearing|angle|alt|accuracy|hdop|sat|geom|速度|方向"
+    measured = re.search(measures, _simple(sample.header[column]))
     return not measured and not sample.mostly(column, lambda cell: _size(cell) % 1)
 
 
@@ -236,7 +245,7 @@ def _check_degrees(sample: Sample, at: dict[str, int]) -> None:
 
 
 def _offer(sample: Sample) -> str:
-    if not sample.header:
+    if not sample.has_header:
         return f"It has no header, and its first row is {', '.join(sample.rows[0])[:200]!r}."
     garbled = " Some are not in this encoding: give --encoding." if "\ufffd" in "".join(sample.header) else ""
     return f"Its columns are {', '.join(map(repr, sample.header[:30]))}.{garbled}"
@@ -244,7 +253,7 @@ def _offer(sample: Sample) -> str:
 
 def _ask_for(sample: Sample, missing: list[str], at: dict[str, int]) -> str:
     wanted = " or the ".join(_WORDS[role] for role in missing)
-    kind = "a name or a position" if sample.header else "a position from 1"
+    kind = "a name or a position" if sample.has_header else "a position from 1"
     message = (
         f"Cannot tell which column of {sample.names[0]} holds the {wanted}. "
         f"{_offer(sample)} Give --columns {','.join(f'{role}=...' for role in missing)}, each {kind}."
@@ -256,11 +265,7 @@ def _ask_for(sample: Sample, missing: list[str], at: dict[str, int]) -> str:
     if (
         "time" in at
         and "date" not in at
-        and sample.mostly(at["time"], lambda cell: spelling_of(cell) == "clock")
+        and at["time"] in sample.where(lambda cell: spelling_of(cell) == "clock")
     ):
         message += " The times have no date, so --date YYYY-MM-DD is needed too."
     return message
-
-
-def _taxi_name(name: PurePosixPath, named_by: str) -> str:
-    return name.parent.name if named_by == "folder" else name.stem.removeprefix("new_")

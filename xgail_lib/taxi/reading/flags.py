@@ -1,103 +1,100 @@
 """Which values of the status column mean vacant, and which occupied."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.reading import sql
 from xgail_lib.taxi.reading.options import ReadOptions
 
-# Past this share of rows, other codes are no stray values, and 0 and 1 may not mean what they usually do.
+# Past this share of rows, other codes are no slips, and 0 and 1 may not mean what they usually do.
 MAX_UNKNOWN_SHARE = 0.05
+MAX_STATUSES = 8  # a column with more values is taken for the flag only by its name
 
-_SYNONYMS = {"0": ("0.0", "false", "f", "no", "n"), "1": ("1.0", "true", "t", "yes", "y")}
-_VACANT_WORDS = frozenset({"vacant", "free", "empty", "available", "unoccupied", "for hire", "空车", "空载"})
-_OCCUPIED_WORDS = frozenset({"occupied", "busy", "hired", "full", "loaded", "pob", "重车", "载客"})
+_DIGITS = dict.fromkeys(["false", "f", "no", "n"], "0") | dict.fromkeys(["true", "t", "yes", "y"], "1")
+_USUAL = {
+    "vacant": {"0", "vacant", "free", "empty", "available", "unoccupied", "for hire", "空车", "空载"},
+    "occupied": {"1", "occupied", "busy", "hired", "full", "loaded", "pob", "重车", "载客"},
+}
 
-
-@dataclass(frozen=True)
-class Flags:
-    """Sets of statuses, each as `canonical` spells it."""
-
-    vacant: frozenset[str] = _VACANT_WORDS | {"0"}
-    occupied: frozenset[str] = _OCCUPIED_WORDS | {"1"}
-
-    def is_occupied(self, column: str) -> str:
-        """SQL for true, false, or NULL when the status is neither."""
-
-        def meaning(status: str) -> str:
-            return f"""CASE WHEN {status} IN {sql.literals(sorted(self.vacant))} THEN false
-                WHEN {status} IN {sql.literals(sorted(self.occupied))} THEN true END"""
-
-        def known(status: str) -> str:
-            return "true" if status in self.occupied else "false" if status in self.vacant else "NULL"
-
-        # Nearly every file holds plain 0 and 1, which need no tidying.
-        return f"""CASE {column} WHEN '0' THEN {known("0")} WHEN '1' THEN {known("1")}
-            ELSE {meaning(canonical_sql(f"coalesce({column}, '')"))} END"""
+Status = tuple[str | None, str]  # what the column's name says that 1 means, and a value as `plain_status`
 
 
-def canonical(status: str) -> str:
+def plain_status(status: str) -> str:
     """ "1", "1.0" and "True" are all "1"; " Free" is "free"."""
-    status = status.strip().lower()
-    whole, mark, fraction = status.replace(",", ".").partition(".")
-    if mark and whole.lstrip("-").isdecimal() and not fraction.strip("0"):
-        status = whole
-    return next((digit for digit, others in _SYNONYMS.items() if status in others), status)
-
-
-def canonical_sql(column: str) -> str:
-    """`canonical`, in SQL."""
-    status = rf"regexp_replace(lower(trim({column})), '^(-?\d+)[.,]0*$', '\1')"
-    cases = " ".join(
-        f"WHEN {status} IN {sql.literals(others)} THEN '{digit}'" for digit, others in _SYNONYMS.items()
-    )
-    return f"CASE {cases} ELSE {status} END"
+    status = re.sub(r"^(-?\d+)[.,]0*$", r"\1", status.strip().lower())
+    return _DIGITS.get(status, status)
 
 
 def looks_like_flag(cell: str) -> bool:
-    return canonical(cell) in Flags().vacant | Flags().occupied
+    return any(plain_status(cell) in statuses for statuses in _USUAL.values())
 
 
-def stated_flags(options: ReadOptions, rows_by_status: Mapping[str, int]) -> Flags:
-    """Complete --vacant and --occupied, at least one of them given, from the statuses that occur."""
+def settle_flags(options: ReadOptions, rows: Mapping[Status, int], label: str) -> dict[Status, bool]:
+    """Whether each status means occupied. Those that mean neither are left out. `label` names the column."""
     given = {
-        side: frozenset(map(canonical, str(listed).split(",")))
+        side: set(map(plain_status, str(listed).split(",")))
         for side, listed in (("vacant", options.vacant), ("occupied", options.occupied))
         if listed is not None
     }
+    # One option cannot speak for both `occupied` and `empty`, so then each column's name speaks for it.
+    names = {marks for marks, _ in rows}
+    by_name = not given or names >= {"vacant", "occupied"}
+    if names == {"vacant", None} and len(given) == 1 and "1" in given.get("vacant", ""):
+        raise InputError(
+            "--vacant 1 would hold for all files, but only some name their flag so. Leave it out to read "
+            "those by the name, or add --occupied 0 if 1 means vacant in the others too."
+        )
+    meaning = {
+        (marks, status): (marks == "occupied") == (status == "1")
+        for marks, status in rows
+        if by_name and marks and status in ("0", "1")
+    }
+    counts: Counter[str] = Counter()
+    for (marks, status), size in rows.items():
+        counts[status] += size if status and not (given and (marks, status) in meaning) else 0
+    sides = _complete(given, +counts, label) if given and (+counts or not meaning) else _usual(+counts, label)
+    for side, statuses in sides.items():
+        meaning = {status: side == "occupied" for status in rows if status[1] in statuses} | meaning
+    return meaning
+
+
+def _usual(counts: Counter[str], label: str) -> dict[str, set[str]]:
+    """A few odd codes, or any number of blanks, are only dropped. Many need explaining."""
+    if (
+        sum(rows for status, rows in counts.items() if not looks_like_flag(status))
+        > MAX_UNKNOWN_SHARE * counts.total()
+    ):
+        raise InputError(
+            f"Cannot tell which status means vacant. {listed(counts, label)} Give --vacant, and --occupied "
+            "if there are more than two; each takes values with commas between. Other rows are dropped. If "
+            "this is the wrong column, give --columns occupied=..."
+        )
+    return _USUAL
+
+
+def _complete(given: dict[str, set[str]], counts: Counter[str], label: str) -> dict[str, set[str]]:
+    """Complete --vacant and --occupied, at least one of them given, from the statuses that occur."""
     for side, statuses in given.items():
-        if not statuses & {*rows_by_status, ""}:
-            raise InputError(f"No row has the status given as --{side}. {_listed(rows_by_status)}")
+        if not statuses & {*counts, ""}:
+            raise InputError(f"No row has the status given as --{side}. {listed(counts, label)}")
     if len(given) == 2:
         if given["vacant"] & given["occupied"]:
             raise InputError("--vacant and --occupied share a value. Give each value to one of them.")
-        return Flags(**given)
+        return given
     [(side, statuses)] = given.items()
     other = "occupied" if side == "vacant" else "vacant"
-    rest = {status: rows for status, rows in rows_by_status.items() if status not in statuses}
+    rest = {status: rows for status, rows in counts.items() if status not in statuses}
     common = {status for status, rows in rest.items() if rows > MAX_UNKNOWN_SHARE * sum(rest.values())}
-    if statuses & getattr(Flags(), side) and (usual := rest.keys() & getattr(Flags(), other)):
+    if statuses & _USUAL[side] and (usual := rest.keys() & _USUAL[other]):
         common = usual
     elif len(common) > 1:
-        raise InputError(f"{_listed(rows_by_status)} Say with --{other} which of them mean {other}.")
-    return Flags(**{side: statuses, other: frozenset(common)})
+        raise InputError(f"{listed(counts, label)} Say with --{other} which of them mean {other}.")
+    return {side: statuses, other: common}
 
 
-def check_statuses_are_usual(rows_by_status: Mapping[str, int]) -> None:
-    """A few stray codes, or any number of blanks, are only dropped. Many need explaining."""
-    other = sum(rows for status, rows in rows_by_status.items() if not looks_like_flag(status))
-    if other >= MAX_UNKNOWN_SHARE * sum(rows_by_status.values()):
-        raise InputError(
-            f"Cannot tell which status means vacant. {_listed(rows_by_status)} Give --vacant, and --occupied "
-            "if there are more than two; each takes values with commas between. Other rows are dropped."
-        )
-
-
-def _listed(rows_by_status: Mapping[str, int]) -> str:
-    commonest = sorted(rows_by_status.items(), key=lambda item: (-item[1], item[0]))[:8]
-    garbled = (
-        " Some are not in this encoding: give --encoding." if "\ufffd" in "".join(rows_by_status) else ""
-    )
-    listed = ", ".join(f"{status[:20]!r} ({rows:,} rows)" for status, rows in commonest)
-    return f"The status column holds {listed or 'nothing'}.{garbled}"
+def listed(counts: Mapping[str, int], label: str) -> str:
+    commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:MAX_STATUSES]
+    garbled = " Some are not in this encoding: give --encoding." if "\ufffd" in "".join(counts) else ""
+    values = ", ".join(f"{status[:20]!r} ({rows:,} rows)" for status, rows in commonest)
+    return f"The flag, {label}, holds {values or 'nothing'}.{garbled}"

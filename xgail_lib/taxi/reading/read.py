@@ -1,53 +1,47 @@
-"""The one pass from files to partitions, in which every row is either kept or counted as dropped."""
+"""From files or a frame to partitions of fixes, with an account of every row."""
 
 import os
 import shutil
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import duckdb
+import numpy as np
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.reading import checks, sql, times
-from xgail_lib.taxi.reading.columns import describe, find_columns
-from xgail_lib.taxi.reading.flags import MAX_UNKNOWN_SHARE, Flags, check_statuses_are_usual
+from xgail_lib.support.progress import progress_bar
+from xgail_lib.support.workers import local_workers
+from xgail_lib.taxi.reading import checks, sql
+from xgail_lib.taxi.reading.flags import settle_flags
 from xgail_lib.taxi.reading.options import ReadOptions
-from xgail_lib.taxi.reading.partitions import Partitions
-from xgail_lib.taxi.reading.plan import Plan, count_statuses, settle_flags, settle_times
-from xgail_lib.taxi.reading.tables import find_tables, frame_as_file
-from xgail_lib.taxi.reading.unpack import Listing, list_files, unpack
+from xgail_lib.taxi.reading.parse import Parser, reasons
+from xgail_lib.taxi.reading.partitions import Dealer, Partition
+from xgail_lib.taxi.reading.plan import Plan, settle_days
+from xgail_lib.taxi.reading.tables import find_tables, frame_as_listing
+from xgail_lib.taxi.reading.tidy import CLOCK_CHANGE, UNKNOWN_STATUS, Tidier
+from xgail_lib.taxi.reading.unpack import list_files, unpack
 
-UNREADABLE, UNKNOWN_STATUS, CLOCK_CHANGE = "unreadable row", "unknown status", "hour of a clock change"
+Bounds = tuple[float, float, float, float]
 _HOW_TO_KEEP = {
     CLOCK_CHANGE: "Local times are ambiguous in the hour of a clock change, so those rows were dropped. To "
-    "keep them, save Unix times or offsets; if the clocks did not change, give --timezone.",
+    "keep them, save Unix times or offsets; if the clocks did not change, give --times-in their offset.",
     UNKNOWN_STATUS: "Rows that are neither vacant nor occupied were dropped. To keep them, list their "
     "values, as in --occupied 1,2 for counts of passengers, or --vacant '' for a blank.",
-}
-_GARBLED_ID = "garbled id"
-# A row is dropped for the first of these reasons that holds.
-_REASONS = {
-    UNREADABLE: "taxi IS NULL OR time IS NULL OR lat IS NULL OR lon IS NULL",
-    "impossible coordinates": "NOT (abs(lat) <= 90 AND abs(lon) <= 180) OR (lat = 0 AND lon = 0)",
-    "impossible time": f"NOT time BETWEEN {times.EARLIEST} AND {times.LATEST}",
-    UNKNOWN_STATUS: "occupied IS NULL",
-    _GARBLED_ID: "contains(taxi, '\ufffd')",
 }
 
 
 @dataclass(frozen=True)
 class Traces:
-    """Fixes on disk, and the account of every row: `rows_read` = rows in the partitions + rows `dropped`.
+    """Fixes, and the account of every row: `rows_read` = rows in the partitions + rows `dropped`.
 
-    Each partition is a folder of Parquet files with the columns taxi, time (Unix seconds), lat, lon and
-    occupied, in any order of rows. All of a taxi's fixes lie in one partition. `notes` say how the files
-    were understood, and name no file or taxi; `skipped` names the files that were passed over.
+    `notes` say how the files were understood, and name no file or taxi; `skipped` names the files that were
+    passed over. `quarters` are the quarters of an hour since 1970 that hold a fix.
     """
 
-    partitions: list[Path]
+    partitions: list[Partition]
     rows_read: int
     dropped: dict[str, int]
     timezone: str
@@ -72,115 +66,113 @@ def read_traces(
     options: ReadOptions,
     scratch: Path,
     *,
-    bounds: tuple[float, float, float, float] | None = None,
+    bounds: Bounds | None = None,
+    on_disk: bool = False,
     progress: bool = False,
 ) -> Traces:
     """Read a path, a list of paths (files, folders, archives), or a pandas or Polars frame.
 
-    Everything is written to a new folder in `scratch`, which the caller deletes when done with it.
+    The time zone is that of the fixes within `bounds`. Partitions that do not fit in memory, or all if
+    `on_disk`, lie in a new folder in `scratch`, which the caller deletes when done with it.
     """
     paths = as_paths(sources)
     packed = None if paths is None else list_files(paths)
     scratch.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="traces-", dir=scratch))
     try:
-        with tempfile.TemporaryDirectory(dir=folder) as name, sql.connect(work := Path(name)) as database:
-            listing = unpack(packed, work) if packed else Listing([frame_as_file(sources, database, work)])
-            return _read(database, listing, options, work, folder, progress)
+        with tempfile.TemporaryDirectory(dir=folder) as work, sql.connect(Path(work)) as database:
+            new_paths = (Path(work) / str(serial) for serial in count())
+            listing = (
+                unpack(packed, new_paths) if packed else frame_as_listing(sources, database, next(new_paths))
+            )
+            plans = [
+                Plan.of(table, database, options)
+                for table in find_tables(listing, options, database, new_paths)
+            ]
+            size = sum(file.rows for plan in plans for file in plan.table.files)
+            parser = Parser(database, settle_days(database, plans), Dealer(size, folder, on_disk))
+            pieces = ((plan, piece) for plan in plans for piece in plan.pieces())
+            bar = progress_bar(None, "Reading", progress and size > 10**6, total=size, unit_scale=True)
+            with local_workers() as workers, bar:
+                for _, rows in workers.map(lambda job: parser.parse(*job), pieces):
+                    bar.update(min(rows, size - bar.n))
+        return _finish(parser, plans, bounds, listing.skipped)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
 
 
-def _read(
-    database: sql.Database, listing: Listing, options: ReadOptions, work: Path, folder: Path, progress: bool
-) -> Traces:
-    tables = find_tables(listing, options, database, work)
-    plans = [Plan(table, find_columns(table.sample, options.columns or {}), options) for table in tables]
-    clocks = settle_times(database, plans, options)
-    flags = settle_flags(database, plans, options)
-    partitions = Partitions(database, sum(table.rough_rows for table in tables), work)
+def _finish(parser: Parser, plans: list[Plan], bounds: Bounds | None, skipped: list[str]) -> Traces:
+    """Settle what only all the rows can tell, tidy each partition, and see whether the taxis make sense."""
+    for plan in plans:
+        parser.check_table(plan)
+    options, kinds, dropped = (
+        plans[0].options,
+        list(parser.kinds),
+        sum(parser.dropped.values(), Counter[str]()),
+    )
+    rows_read = parser.rows.total() + dropped.total()
+    if not kinds:
+        raise InputError(f"None of the {rows_read:,} rows is a usable fix: {reasons(dropped)}.")
+    meaning = settle_flags(options, parser.statuses(plans), plans[0].label("occupied"))
+    flags = np.array([meaning.get(kind.status, -1) for kind in kinds], np.int8)
+    names, files = np.unique([str(kind.file) for kind in kinds], return_inverse=True)
+    timezone = options.timezone or _look_up_timezone(np.concatenate(parser.spots), bounds)
+    tidier = Tidier(parser.dealer, files, np.array([kind.clock for kind in kinds]), flags)
+    with local_workers() as workers:
+        tidied = dict(workers.map(lambda path: tidier.tidy(path, timezone), parser.dealer.paths))
+    partitions, dropped = list(filter(None, map(tidied.get, parser.dealer.paths))), dropped + tidier.dropped
+    _check_taxis(tidier, plans, rows_read)
+    if not partitions:
+        raise InputError(f"The traces hold no pickup, as no row is a usable fix: {reasons(dropped)}.")
+    if None in (stated := {options.vacant, options.occupied}):
+        steps = np.zeros((len(names), 2, 2), int)
+        np.add.at(steps, (files, np.maximum(flags, 0)), tidier.stillness)
+        checks.check_flag_direction(steps, names.tolist(), is_stated=stated != {None})
 
-    dropped: Counter[str] = Counter()
-    for plan, time in zip(plans, clocks, strict=True):
-        with sql.progress_bar(database, "Reading", progress):
-            dropped += _convert(database, plan, time, flags, partitions)
-    rows_read = partitions.rows + dropped.total()
-    usual_flags = options.vacant is None and options.occupied is None
-    if usual_flags and dropped[UNKNOWN_STATUS] > MAX_UNKNOWN_SHARE * rows_read:
-        check_statuses_are_usual(count_statuses(database, plans))
-    if not partitions.rows:
-        raise InputError(f"None of the {rows_read:,} rows is a usable fix: {_listed(dropped)}.")
-
-    timezone = options.timezone or partitions.look_up_timezone()
-    folders = partitions.finish(timezone, folder)
-    dropped[CLOCK_CHANGE] = rows_read - dropped.total() - partitions.rows
-    _check_movement(database, folders[0], plans, usual_flags)
-
-    notes = [describe(plan.table.sample, plan.columns) for plan in plans]
-    notes += [f"Read times as {'local' if time.local else 'UTC'}." for time in clocks]
+    notes = list(dict.fromkeys(plan.columns.description for plan in plans))
+    notes += sorted({f"Read times as {kind.clock or 'local'}." for kind in kinds})
+    notes += ["Read 1 as vacant where the flag's name says so."] * (meaning.get(("vacant", "1")) is False)
     notes.append(f"Time zone: {timezone}{'' if options.timezone else ', looked up from the coordinates'}.")
     notes += [advice for reason, advice in _HOW_TO_KEEP.items() if dropped[reason]]
-    reasons = dict(sorted((+dropped).items()))
-    everything = sql.parquet(file for part in folders for file in part.iterdir())
-    tally = database.sql(f"SELECT time // 900, count(*) FROM {everything} GROUP BY 1 ORDER BY 1").fetchall()
-    quarters, rows = map(list, zip(*tally, strict=True))
-    notes = list(dict.fromkeys(notes))
-    return Traces(folders, rows_read, reasons, timezone, notes, listing.skipped, quarters, rows)
-
-
-def _convert(
-    database: sql.Database, plan: Plan, time: times.Time, flags: Flags, partitions: Partitions
-) -> Counter[str]:
-    """Add a table's fixes to the partitions, and count its other rows by reason, in one scan."""
-    name = plan.table.files[0].name
-    filled = " OR ".join(f"c{at} IS NOT NULL" for at in plan.columns.at.values())
-    faults = " ".join(f"WHEN {test} THEN {index}" for index, test in enumerate(_REASONS.values()))
-    rows = f"""
-        SELECT taxi, try_cast(time AS BIGINT) AS time, lat, lon, occupied, CASE {faults} END AS fault
-        FROM (
-            SELECT {plan.taxi} AS taxi, {time.seconds} AS time, {plan.number("lat")} AS lat,
-                {plan.number("lon")} AS lon, {flags.is_occupied(plan.text("occupied"))} AS occupied
-            FROM {plan.table.scan(plan.numeric, keep_rejects=True)} WHERE {filled})"""
-    try:
-        kept, by_fault = partitions.add(rows, time.local)
-    except (duckdb.IOException, duckdb.OutOfMemoryException):
-        raise
-    except duckdb.Error as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{name}, or a file like it, is damaged ({cause}). Export it again.") from error
-    lost = Counter({reason: by_fault.get(index, 0) for index, reason in enumerate(_REASONS)})
-    lost[UNREADABLE] += plan.table.take_rejects(database)
-    if lost[_GARBLED_ID]:
-        raise InputError(f"Some taxi ids in {name} are not UTF-8. Give --encoding, such as gbk or cp1252.")
-    if lost[UNREADABLE] + lost["impossible time"] > max(10, kept + lost[UNKNOWN_STATUS]):
-        sample = plan.table.sample
-        if blank := [at for at in plan.columns.at.values() if not sample.values(at)]:
-            raise InputError(f"In {name}, {sample.label(blank[0])} is empty. Name another with --columns.")
-        raise InputError(
-            f"Most rows of {name} cannot be read ({_listed(lost)}; {kept:,} kept). "
-            f"{describe(sample, plan.columns)} The first time is {plan.stamps[1][0][:40]!r}. Check "
-            "--columns, and that all rows are spelt alike. For an unusual time give --time-format, with "
-            "any letters such as PDT written out."
+    if tidier.mixed:
+        notes.append(
+            f"Ids that seem to be shared by two vehicles: {len(tidier.mixed)}. No leap is a decision."
         )
-    return lost
+    quarters, sizes = map(list, zip(*sorted(tidier.quarters.items()), strict=True))
+    return Traces(
+        partitions, rows_read, dict(sorted(dropped.items())), timezone, notes, skipped, quarters, sizes
+    )
 
 
-def _check_movement(database: sql.Database, partition: Path, plans: list[Plan], usual_flags: bool) -> None:
-    """Test whatever rests on a convention and not on a column: the taxi, the day, or the meaning of 1."""
-    cure = None
-    if any(plan.columns.taxis for plan in plans):
-        cure = "Name the column of taxis with --columns id=..., or give id=folder if each folder is a taxi's."
-    elif any(plan.clock_only and "date" not in plan.columns.at for plan in plans):
-        cure = "--date gives every row the same day, so give it one day's files, or add a date column."
-    flag_is_assumed = usual_flags and not all(plan.columns.flag_marks for plan in plans)
-    if cure or flag_is_assumed:
-        movement = checks.measure_movement(database, list(partition.iterdir()))
-        if cure:
-            checks.check_one_trace_each(movement, cure)
-        if flag_is_assumed:
-            checks.check_flag_direction(movement)
+def _check_taxis(tidier: Tidier, plans: list[Plan], rows_read: int) -> None:
+    """Real fleets have a few cloned ids. Many, or any that leap between files, mean a wrong reading."""
+    by_name = all("id" not in plan.columns.at for plan in plans)
+    between_files, _, taxi = max(tidier.mixed, default=(False, 0, ""))
+    if between_files or 2 * sum(rows for _, rows, _ in tidier.mixed) > rows_read:
+        cure = "Name the right column with --columns id=..., or give id=file or id=folder."
+        if any(plan.clock_only and "date" not in plan.columns.at for plan in plans):
+            cure = "--date gives every row the same day, so give it one day's files, or add a date column."
+        elif by_name:
+            cure += " With --id-pattern '.+' the whole of a name is the id."
+        elif between_files:
+            cure += " If each file or folder numbers its own taxis, give id=file+COLUMN or id=folder+COLUMN."
+        raise InputError(
+            f"The taxi {taxi!r} keeps leaping too fast for a car{' between files' if between_files else ''}, "
+            f"so several traces seem to be mixed (ids that do so: {len(tidier.mixed):,}). {cure}"
+        )
+    if by_name and tidier.spans and not plans[0].options.id_pattern:
+        checks.check_taxis_overlap(np.concatenate(tidier.spans), plans[0].columns.taxis[0])
 
 
-def _listed(dropped: Counter[str]) -> str:
-    return ", ".join(f"{reason}: {rows:,}" for reason, rows in dropped.most_common() if rows)
+def _look_up_timezone(spots: np.ndarray, bounds: Bounds | None) -> str:
+    """The zone of the most central fix within the bounds. Far fixes cannot move it, as they would a mean."""
+    import tzfpy
+
+    if bounds:
+        inside = ((spots >= bounds[:2]) & (spots <= bounds[2:])).all(1)
+        spots = spots[inside] if inside.any() else np.reshape(bounds, (2, 2)).mean(0, keepdims=True)
+    lon, lat = spots[np.abs(spots - np.quantile(spots, 0.5, axis=0, method="lower")).sum(1).argmin()]
+    if not (zone := tzfpy.get_tz(lon, lat)):
+        raise InputError(f"No time zone is known at latitude {lat}, longitude {lon}. Give --timezone.")
+    return zone

@@ -1,145 +1,169 @@
-"""Text files, workbooks, Parquet files and frames as tables: groups of files that one query can scan."""
+"""Text files, workbooks, Parquet files and frames as tables: files of one layout, scanned piece by piece."""
 
 import csv
 import datetime
-from collections import defaultdict
+import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import duckdb
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.reading import sql
-from xgail_lib.taxi.reading.columns import Sample, number
+from xgail_lib.taxi.reading import sql, text
+from xgail_lib.taxi.reading.columns import Sample, count_known_names
 from xgail_lib.taxi.reading.options import ReadOptions
-from xgail_lib.taxi.reading.text import SAMPLE_ROWS, NoTableError, TextFile, open_text
-from xgail_lib.taxi.reading.times import spelling_of
-from xgail_lib.taxi.reading.unpack import PARQUET, WORKBOOKS, File, Listing
+from xgail_lib.taxi.reading.text import Layout, NoTableError
+from xgail_lib.taxi.reading.unpack import File, Listing
 
-_SAMPLED_FILES = 8
+PIECE_ROWS = 500_000
+_PLAIN_DTYPES = re.compile(r"(?i)u?int\d|float(32|64)|double|bool|datetime64|timestamp|object|str")
+_POINT = r"^POINT[ Z]*\((\S+) ([^ )]+)"
 
 
-@dataclass(frozen=True)
+class Piece(NamedTuple):
+    """SQL for some rows, as c0, c1, ... and `file_index`. No column name of the user's enters a query."""
+
+    rows: str
+    files: list[int]  # which of the table's files each `file_index` stands for
+    copies: list[Path]  # to delete once it is read
+
+
+@dataclass
 class Table:
-    files: list[File]
-    sample: Sample
-    types: tuple[str, ...]
-    rough_rows: float
-    separator: str | None = None  # Parquet has none
+    """After the files' own columns come those of their Hive folders, then a point's two coordinates."""
 
-    def scan(self, numeric: Collection[int] = (), keep_rejects: bool = False) -> str:
-        """SQL for the rows, as c0, c1, ... and `file_index`. No column name of the user's enters a query.
+    layout: Layout
+    new_paths: Iterator[Path]
+    files: list[File] = field(default_factory=list)
+    keys: list[dict[str, str]] = field(default_factory=list)  # each file's
+    point: int | None = None
 
-        Text is parsed fastest when its `numeric` columns are declared.
-        """
-        paths = [file.path for file in self.files]
-        names = [f"c{index}" for index in range(len(self.types))]
-        if self.separator is None:
-            return f"{sql.parquet(paths)} AS source({', '.join(names)})"
-        types = {name: "DOUBLE" if index in numeric else "VARCHAR" for index, name in enumerate(names)}
-        return f"""read_csv({sql.file_list(paths)}, auto_detect = false, hive_partitioning = false,
-            compression = 'none', header = {self.sample.header is not None}, columns = {types},
-            delim = {sql.literal(self.separator)}, quote = '"', escape = '"', new_line = '\\n',
-            buffer_size = 4194304, {"store_rejects" if keep_rejects else "ignore_errors"} = true)"""
-
-    def take_rejects(self, database: sql.Database) -> int:
-        """How many rows the last scan that kept its rejects could not split or parse. Blank ones are free."""
-        if self.separator is None:
-            return 0
-        broken = "FROM reject_errors WHERE regexp_matches(csv_line, '[^\\s,;|\"]')"
-        # An open quotation mark swallows the rows below it, which then could not be counted.
-        swallowing = "error_type IN ('UNQUOTED VALUE', 'LINE SIZE OVER MAXIMUM') AND csv_line LIKE '%_\n_%'"
-        query = f"SELECT file_id, trim(csv_line, '\n') {broken} AND {swallowing}"
-        if found := database.execute(query).fetchone():
-            raise InputError(
-                f"{self.files[found[0]].name} opens a quotation mark and does not close it, in the row "
-                f"{found[1].splitlines()[0][:80]!r}. Mend or delete that row."
+    def sample(self, database: sql.Database) -> Sample:
+        rows: list[list[str]] = []
+        for index in range(0, len(self.files), -(-len(self.files) // 5)):
+            file = self.files[index]
+            path = (
+                next(text.parts(file, self.layout, self.new_paths, 2**16))
+                if self.layout.separator
+                else file.path
             )
-        [(rows,)] = database.execute(f"SELECT count(DISTINCT (file_id, line)) {broken}").fetchall()
-        database.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
-        return rows
+            cells = f"trim(coalesce(COLUMNS('^c')::VARCHAR, '')) FROM {self._piece([(index, path)]).rows}"
+            rows += filter(any, map(list, database.cursor().execute(f"SELECT {cells} LIMIT 200").fetchall()))
+        points = [at for row in rows[:20] for at, cell in enumerate(row) if re.match(_POINT, cell)]
+        if points and self.point is None:
+            self.point = points[0]
+            return self.sample(database)
+        header = [*(self.layout.header or [""] * len(self.layout.types)), *self.keys[0]]
+        header += ["longitude of the point", "latitude of the point"] if points else []
+        return Sample([file.name for file in self.files], header, rows, self.layout.header is not None)
+
+    def pieces(self, numeric: Collection[int]) -> Iterator[Piece]:
+        """Large files are cut and small ones batched. Text parses fastest with `numeric` columns declared."""
+        batch, filled = [], 0.0
+        for index, file in enumerate(self.files):
+            if not self.layout.separator and file.rows > PIECE_ROWS:
+                for start in range(0, file.rows, PIECE_ROWS):
+                    where = f"WHERE file_row_number BETWEEN {start} AND {start + PIECE_ROWS - 1}"
+                    yield self._piece([(index, file.path)], numeric, where)
+                continue
+            for path in (
+                text.parts(file, self.layout, self.new_paths) if self.layout.separator else [file.path]
+            ):
+                batch.append((index, path))
+                filled += file.rows / PIECE_ROWS * path.stat().st_size / file.path.stat().st_size
+                if filled >= 1:
+                    yield self._piece(batch, numeric)
+                    batch, filled = [], 0
+        if batch:
+            yield self._piece(batch, numeric)
+
+    def _piece(self, batch: list[tuple[int, Path]], numeric: Collection[int] = (), where: str = "") -> Piece:
+        files, paths = [index for index, _ in batch], sql.file_list(path for _, path in batch)
+        types = {f"c{at}": "DOUBLE" if at in numeric else "VARCHAR" for at in range(len(self.layout.types))}
+        source = f"read_parquet({paths}, hive_partitioning = false) AS source({', '.join(types)})"
+        if self.layout.separator:
+            source = f"""read_csv({paths}, auto_detect = false, hive_partitioning = false, columns = {types},
+                header = {self.layout.header is not None}, delim = {sql.literal(self.layout.separator)},
+                quote = '"', escape = '"', new_line = '\\n', compression = 'none', buffer_size = 4194304,
+                store_rejects = true)"""
+        more = [
+            f"{sql.literals(self.keys[at][key] for at in files)}[file_index::INT + 1]" for key in self.keys[0]
+        ]
+        if self.point is not None:
+            more += [f"regexp_extract(c{self.point}::VARCHAR, '{_POINT}', {axis})" for axis in (1, 2)]
+        named = "".join(f", {column} AS c{at}" for at, column in enumerate(more, len(types)))
+        copies = [path for index, path in batch if path != self.files[index].path]
+        return Piece(f"(SELECT *, file_index {named} FROM {source} {where})", files, copies)
 
 
-def find_tables(listing: Listing, options: ReadOptions, database: sql.Database, scratch: Path) -> list[Table]:
+def find_tables(
+    listing: Listing, options: ReadOptions, database: sql.Database, new_paths: Iterator[Path]
+) -> list[Table]:
     """Group files by layout. Sheets with no fixes, and files with only a header, join `listing.skipped`."""
-    copies = (scratch / f"text{serial}" for serial in count())
-    texts: defaultdict[Any, list[TextFile]] = defaultdict(list)
-    parquets: defaultdict[Any, list[File]] = defaultdict(list)
-    likely, refusal = None, None
-    for file in listing.files:
-        if file.suffix in PARQUET:
-            parquets[_schema(file, database)].append(file)
-            continue
-        is_workbook = file.suffix in WORKBOOKS
-        for part in _sheets(file, copies) if is_workbook else [file]:
+    tables: dict[Any, Table] = {}
+    layout, refusal, spare = None, None, next(new_paths)
+    for found in listing.files:
+        for file in _sheets(found, new_paths) if found.kind == "workbook" else [found]:
             try:
-                text = open_text(part, options, next(copies), likely, "utf-8" if is_workbook else None)
+                if file.kind == "parquet":
+                    file, layout = _open_parquet(file, database)
+                else:
+                    file, layout = text.open_text(file, options, layout, database, spare)
             except NoTableError as error:
-                if not (is_workbook or error.header_only):
-                    raise
-                listing.skipped.append(str(part.name))
+                listing.skipped.append(str(file.name))
                 refusal = refusal or error
                 continue
-            likely = text.dialect
-            spellings = [
-                (spelling_of(cell), "," in cell and number(cell) is not None) for cell in text.first_row
-            ]
-            texts[likely, *spellings].append(text)
-    tables = [_text_table(group) for group in texts.values()]
-    tables += [_parquet_table(files, schema, database) for schema, files in parquets.items()]
-    if not any(table.sample.rows for table in tables):
+            # Hive keeps columns in the names of folders, as in taxi=7/date=2016-07-20.
+            pairs = re.findall(r"([^/=]+)=(?:NULL|__HIVE_DEFAULT_PARTITION__)?([^/]*)/", str(file.name))
+            new = [(key, value) for key, value in pairs if key not in (layout.header or ())]
+            keys = {key: unquote(value) for key, value in new if count_known_names([key], options)}
+            table = tables.setdefault((layout, *keys), Table(layout, new_paths))
+            table.files.append(file)
+            table.keys.append(keys)
+    if not tables:
         raise refusal or InputError(
             "Found no rows of traces. Give CSV, TSV, text, Parquet or xlsx files, or a folder, zip, tar or "
             "gzip file that holds them." + "".join(f" Skipped {name}." for name in listing.skipped[:3])
         )
-    return [table for table in tables if table.sample.rows]
+    return list(tables.values())
 
 
-def frame_as_file(frame: Any, database: sql.Database, scratch: Path) -> File:
-    """Write a pandas or Polars frame as Parquet, by a route that needs no pyarrow."""
-    path = scratch / "frame"
+def frame_as_listing(frame: Any, database: sql.Database, path: Path) -> Listing:
+    """Write a pandas, GeoPandas or Polars frame as Parquet, by a route that needs no pyarrow."""
     if hasattr(frame, "lazy"):
-        frame.lazy().sink_parquet(path)
+        lazy = frame.lazy()
+        lazy.drop(name for name, kind in lazy.collect_schema().items() if kind.is_object()).sink_parquet(path)
     elif hasattr(frame, "reset_index") and len(getattr(frame, "columns", ())):
-        indexed = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        database.from_df(frame.reset_index(indexed) if indexed else frame).write_parquet(str(path))
+        if hasattr(frame, "crs"):
+            frame = (frame.to_crs("WGS84") if frame.crs else frame).to_wkt(rounding_precision=-1)
+        frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
+        odd = {name: "string" for name, kind in frame.dtypes.items() if not _PLAIN_DTYPES.match(str(kind))}
+        database.from_df(frame.astype(odd)).write_parquet(str(path), compression="uncompressed")
     else:
         raise InputError("Traces must be a path, a list of paths, or a pandas or Polars frame with columns.")
-    return File(path, PurePosixPath("the frame.parquet"))
+    return Listing([File(path, PurePosixPath("the frame"), "parquet")])
 
 
-def _text_table(texts: list[TextFile]) -> Table:
-    dialect, files = texts[0].dialect, [text.file for text in texts]
-    rows = [row for text in texts[:: -(-len(texts) // _SAMPLED_FILES)] for row in text.sample()]
-    row_bytes = sum(len(",".join(row).encode()) + 1 for row in rows) / max(1, len(rows))
-    rough_rows = sum(file.path.stat().st_size for file in files) / max(1, row_bytes)
-    sample = Sample([file.name for file in files], dialect.header, rows)
-    return Table(files, sample, ("VARCHAR",) * dialect.width, rough_rows, dialect.separator)
-
-
-def _schema(file: File, database: sql.Database) -> tuple[tuple[str, str], ...]:
+def _open_parquet(file: File, database: sql.Database) -> tuple[File, Layout]:
+    path = sql.file_list([file.path])
     try:
-        return tuple(
-            row[:2] for row in database.execute(f"DESCRIBE FROM {sql.parquet([file.path])}").fetchall()
-        )
+        rows = database.sql(f"FROM read_parquet({path}, hive_partitioning = false)")
+        spark = database.execute(f"SELECT name FROM parquet_schema({path}) WHERE type = 'INT96'").fetchall()
     except duckdb.Error as error:
         raise InputError(f"{file.name} is cut off or is not Parquet. Copy it again.") from error
+    if not (size := len(rows)):
+        raise NoTableError(f"{file.name} has no rows. Export it again.")
+    types = (
+        f"{kind}{' INT96' * ((name,) in spark)}" for name, kind in zip(rows.columns, rows.types, strict=True)
+    )
+    unnamed = all(name.removeprefix("column_").isdigit() for name in rows.columns)
+    return replace(file, rows=size), Layout(None if unnamed else tuple(rows.columns), tuple(types))
 
 
-def _parquet_table(files: list[File], schema: tuple[tuple[str, str], ...], database: sql.Database) -> Table:
-    header, types = zip(*schema, strict=True)
-    source = sql.parquet(file.path for file in files)
-    query = f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM {source} LIMIT {SAMPLE_ROWS}"
-    rows = [[cell.strip() for cell in row] for row in database.execute(query).fetchall()]
-    [(size,)] = database.execute(f"SELECT count(*) FROM {source}").fetchall()
-    unnamed = all(name.removeprefix("column_").isdigit() for name in header)
-    return Table(files, Sample([file.name for file in files], None if unnamed else header, rows), types, size)
-
-
-def _sheets(workbook: File, copies: Iterator[Path]) -> Iterator[File]:
+def _sheets(workbook: File, new_paths: Iterator[Path]) -> Iterator[File]:
     """Each sheet as a CSV file. Formulas are not run: a cell gives the value that was saved with it."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -147,19 +171,17 @@ def _sheets(workbook: File, copies: Iterator[Path]) -> Iterator[File]:
         with workbook.path.open("rb") as raw:
             book = CalamineWorkbook.from_filelike(raw)
         for name in book.sheet_names:
-            sheet, path = book.get_sheet_by_name(name, load_merged_cells=False), next(copies)
+            sheet, path = book.get_sheet_by_name(name, load_merged_cells=False), next(new_paths)
             with path.open("w", encoding="utf-8", newline="") as target:
                 rows = sheet.iter_rows() if sheet.height else []
                 csv.writer(target, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
-            yield File(path, workbook.name if len(book.sheet_names) == 1 else workbook.name / name)
+            yield File(path, workbook.name if len(book.sheet_names) == 1 else workbook.name / name, "sheet")
     except CalamineError as error:
         raise InputError(f"{workbook.name} is damaged or locked ({error}). Save it again.") from error
 
 
 def _as_text(cell: Any) -> Any:
-    if isinstance(cell, float) and cell.is_integer():
-        return int(cell)
     if isinstance(cell, datetime.datetime):
         # A spreadsheet keeps time as a fraction of a day, so 09:00:00 may come back as 08:59:59.999.
         return (cell + datetime.timedelta(milliseconds=5)).replace(microsecond=0)
-    return cell
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

@@ -35,6 +35,7 @@ def write_fleet(path: Path, taxis: int, fixes: int, every: int) -> Path:
     """
     with sql.connect(path.parent) as database:
         database.execute(f"""
+            RESET threads; SET preserve_insertion_order = false;
             COPY (
                 SELECT 'B' || taxi AS plate,
                     round(114.05 + 0.25 * sin(taxi + seconds / (2500 + taxi % 1999)), 6) AS longitude,
