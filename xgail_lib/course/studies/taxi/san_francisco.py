@@ -1,15 +1,27 @@
 """The settings behind the shipped San Francisco statistics."""
 
 import os
+import tempfile
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from xgail_lib.taxi.world.city import City
+import numpy as np
+
+from xgail_lib.taxi.world.city import City, load_city
+from xgail_lib.taxi.world.grid import Grid
 from xgail_lib.taxi.world.places import Place
+
+if TYPE_CHECKING:
+    from xgail_lib.taxi.preparing.counts import Driving
+    from xgail_lib.taxi.preparing.episodes import Decisions
 
 ARCHIVE_VARIABLE = "XGAIL_CABSPOTTING"
 ARCHIVE_SOURCE = "https://doi.org/10.15783/C7J010"
+BOUNDS = (-122.52, 37.60, -122.35, 37.82)
+GRID = Grid.covering(BOUNDS, 0.005)
+TIMEZONE, HOLIDAYS = "America/Los_Angeles", (date(2008, 5, 26),)
 
 # Twenty-three, like the paper's. Stations, piers and hospitals are placed as the Metropolitan
 # Transportation Commission and DataSF place them; districts and parks are placed by eye on a map.
@@ -52,10 +64,26 @@ def prepare_san_francisco(source: Path, **changes: Any) -> City:
     from xgail_lib.taxi.preparing.prepare import Settings, prepare_city
     from xgail_lib.taxi.reading import ReadOptions
 
-    settings: dict[str, Any] = {
-        "bounds": (-122.52, 37.60, -122.35, 37.82),
-        "cell_size": 0.005,
-        "holidays": (date(2008, 5, 26),),
-        "places": PLACES,
-    }
-    return prepare_city(source, Settings(**settings | changes), ReadOptions(timezone="America/Los_Angeles"))
+    settings: dict[str, Any] = {"bounds": BOUNDS, "cell_size": GRID.cell_size, "step": 60}
+    settings |= {"holidays": HOLIDAYS, "places": PLACES}
+    return prepare_city(source, Settings(**settings | changes), ReadOptions(timezone=TIMEZONE))
+
+
+def drives(source: Path) -> Iterator[tuple["Driving", "Decisions"]]:
+    """The single ticks and decisions behind the shipped counts, for some of the cabs at a time."""
+    from xgail_lib.taxi.preparing.counts import Driving
+    from xgail_lib.taxi.preparing.days import make_calendar
+    from xgail_lib.taxi.preparing.episodes import decide
+    from xgail_lib.taxi.preparing.fixes import Fixes
+    from xgail_lib.taxi.preparing.overview import Overview
+    from xgail_lib.taxi.reading import ReadOptions, load_partition, read_traces
+
+    city = load_city()
+    with tempfile.TemporaryDirectory(prefix="xgail-") as scratch:
+        traces = read_traces(source, ReadOptions(timezone=TIMEZONE), Path(scratch))
+        quarters, rows = np.array(traces.quarters), np.array(traces.rows_by_quarter)
+        calendar = make_calendar(quarters, rows, TIMEZONE, city.day_classes, HOLIDAYS)
+        overview = Overview(city.grid, city.step, None, calendar, city.depots.ravel())
+        for partition in traces.partitions:
+            driving = Driving.of(Fixes(*load_partition(partition)[0]), overview)
+            yield driving, decide(driving.ticks, driving.cell, driving.at_work, city.grid)
