@@ -32,6 +32,7 @@ def test_prepare_train_and_explain(small_traces, tmp_path):
     assert str(tmp_path / "report.html") in xgail("report", tmp_path).stdout
     assert "Time zone" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not list(tmp_path.glob(".*"))
+    assert "earlier strategy" in xgail("train", tmp_path, "--steps", 10).stdout
     again = ("prepare", small_traces, "--out", tmp_path)
     assert "earlier city" not in xgail(*again).stdout
     assert "earlier city" in xgail(*again, "--step", 120).stdout
@@ -48,6 +49,7 @@ def test_the_readers_options_reach_it(tmp_path):
     assert "--day-first" in refusal(*command)
     assert "Time zone: Europe/Berlin, looked up" in xgail(*command, "--day-first", "--drivers", "Zoë").stdout
     assert taxi.load_city(tmp_path / "city").summary["days"]["train"] == ["2024-02-01"]
+    assert "Read times as UTC" in xgail(*command, "--day-first", "--times-in", "UTC").stdout
 
 
 def test_results_can_be_narrowed_by_a_prefix():

@@ -46,6 +46,12 @@ def _traces(
     ] = None,
     time_format: Annotated[str | None, _text("PATTERN", "A strptime pattern for unusual times.")] = None,
     encoding: Annotated[str | None, _text("NAME", "Of text files that are not UTF-8, such as gbk.")] = None,
+    times_in: Annotated[
+        str | None, _text("CLOCK", "Of times with no offset: local, UTC, +08:00 or a zone.")
+    ] = None,
+    id_pattern: Annotated[
+        str | None, _text("REGEX", "Finds the taxi in the name of its file or folder.")
+    ] = None,
     cell_size: Annotated[
         float | None, _text("DEGREES", "Side of a cell; by default to suit the city.")
     ] = None,
@@ -67,7 +73,9 @@ def _traces(
     from xgail_lib.taxi.world.places import read_places
 
     named = parse_columns(columns) if columns else None
-    options = ReadOptions(named, vacant, timezone, date, occupied, day_first, time_format, encoding)
+    options = ReadOptions(
+        named, vacant, timezone, date, occupied, day_first, time_format, encoding, times_in, id_pattern
+    )
     settings = Settings(
         bounds=_numbers(bounds, "--bounds", "W,S,E,N") if bounds else None,  # type: ignore[arg-type]
         cell_size=cell_size,
@@ -128,14 +136,17 @@ def train(
     from xgail_lib.taxi.learning.fit import measure_fit
     from xgail_lib.taxi.learning.observations import Observer
     from xgail_lib.taxi.learning.recipes import PRESETS, recipe_for
-    from xgail_lib.taxi.learning.training import train_into
+    from xgail_lib.taxi.learning.training import train_into, trained_before
     from xgail_lib.taxi.world.city import load_city
 
     if preset not in PRESETS:
         raise InputError(f"--preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
     city = load_city(folder)
     recipe = recipe_for(city, replace(PRESETS[preset], seed=seed), steps)
+    is_new = not trained_before(folder, city, recipe, "default", "cpu")
     strategy = train_into(folder, city, recipe, device=device)
+    if is_new and (folder / "report.html").exists():
+        print("The report in this folder is of the earlier strategy. Run `xgail report` to renew it.")
     print("Negative log-likelihood of the test decisions (lower is better):")
     for name, (score, _) in measure_fit(strategy.policy, Observer(city)).scores.items():
         print(f"  {score:.3f}  {name}")
