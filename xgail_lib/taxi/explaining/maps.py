@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from xgail_lib import explain
+from xgail_lib.errors import InputError
 from xgail_lib.explain.models import Model
 from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.world.grid import SLOTS
 
 # SpatialRISE as published (A.3), and as we recommend it after testing on planted models.
 AS_PUBLISHED: dict[str, Any] = {
@@ -27,6 +31,25 @@ def ideal_traffic(
     """SpatialAM for one state or many, from the mean observation at each."""
     mean, valid = observe.mean(states), observe.valid(states)
     return explain.spatial_am(model, mean, actions, channels=observe.map_channels, valid=valid, **options)
+
+
+def ideal_moment(
+    model: Model, observe: Observer, state: int, action: int, *, times: int = 24, **options: Any
+) -> tuple[int, explain.Maximum]:
+    """SpatialAM over the time of day too, as in section 6.2.3. Returns the state at that time, and its maps.
+
+    A gradient would lead the time's six sines and cosines to values that no clock shows. So this solves
+    eq. 7 at `times` evenly spaced times of the state's day, and keeps the best.
+    """
+    if times not in range(1, SLOTS + 1):
+        raise InputError(f"times must be a whole number from 1 to {SLOTS}, not {times}.")
+    space = observe.city.space
+    day = space.at(space.day(state), np.arange(times) * SLOTS // times, space.cell(state))
+    states = space.with_arrival(day, space.arrival(state))
+    found = ideal_traffic(model, observe, states, action, **options)
+    best = found.history.max(1).argmax()
+    output, realness = float(found.output[best]), float(found.realness[best])
+    return int(states[best]), explain.Maximum(found.observation[best], output, realness, found.history[best])
 
 
 def important_traffic(

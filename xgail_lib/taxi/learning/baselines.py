@@ -33,7 +33,7 @@ def action_frequencies(city: City) -> Predictor:
 
 def cell_table(city: City) -> Predictor:
     """Frequencies in each cell."""
-    return _table(city.train, city.validation, city.space.cell, action_frequencies(city))
+    return count_table(city.train, city.validation, city.space.cell, action_frequencies(city))
 
 
 def cell_time_table(city: City) -> Predictor:
@@ -41,9 +41,12 @@ def cell_time_table(city: City) -> Predictor:
     return _time_table(city, city.train, city.validation, city.space.cell, cell_table(city))
 
 
-def heading_tables(city: City) -> dict[str, Predictor]:
-    """Frequencies by cell and heading; then also by time spent standing; then also by time of day."""
-    space, splits = city.space, (decisions_of(city, "train"), decisions_of(city, "validation"))
+def heading_tables(city: City, train: ActionCounts | None = None) -> dict[str, Predictor]:
+    """Frequencies by cell and heading; then also by time spent standing; then also by time of day.
+
+    They count `train`, by default all the training decisions.
+    """
+    space, splits = city.space, (train or decisions_of(city, "train"), decisions_of(city, "validation"))
 
     def cell_and_heading(states: np.ndarray) -> np.ndarray:
         return (space.heading(states) + 1) * space.cells + space.cell(states)
@@ -51,8 +54,9 @@ def heading_tables(city: City) -> dict[str, Predictor]:
     def cell_and_arrival(states: np.ndarray) -> np.ndarray:
         return space.arrival(states) * space.cells + space.cell(states)
 
-    by_heading = _table(*splits, cell_and_heading, cell_table(city))
-    by_standing = _table(*splits, cell_and_arrival, by_heading)
+    by_cell = count_table(*splits, space.cell, action_frequencies(city))
+    by_heading = count_table(*splits, cell_and_heading, by_cell)
+    by_standing = count_table(*splits, cell_and_arrival, by_heading)
     return {
         "table by cell and heading": by_heading,
         "table by cell, heading and standing": by_standing,
@@ -78,7 +82,10 @@ def table_predictions(city: City, split: str = "test") -> dict[str, tuple[np.nda
     return found
 
 
-def _table(train: ActionCounts, validation: ActionCounts, group: Grouping, coarser: Predictor) -> Predictor:
+def count_table(
+    train: ActionCounts, validation: ActionCounts, group: Grouping, coarser: Predictor
+) -> Predictor:
+    """Frequencies in each `group` of states, drawn toward `coarser` as far as suits the validation days."""
     groups = group(train.states)
     unseen = groups.max(initial=0) + 1  # an empty row
     table = np.stack([np.bincount(groups, taken, unseen + 1) for taken in train.counts.T], 1).astype(

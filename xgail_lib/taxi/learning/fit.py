@@ -64,18 +64,14 @@ def leads(learned: np.ndarray, decisions: ActionCounts, city: City) -> tuple[Int
     learned, frequencies = learned.astype(float).clip(1e-30), action_frequencies(city)(states)
     cells = city.space.cell(states)
     return (
-        lead_over_frequencies(learned, frequencies, counts, cells),
-        lead_over_frequencies(
-            given_a_move(learned), given_a_move(frequencies), counts[:, :DIRECTIONS], cells
-        ),
+        lead_over(learned, frequencies, counts, cells),
+        lead_over(given_a_move(learned), given_a_move(frequencies), counts[:, :DIRECTIONS], cells),
     )
 
 
-def lead_over_frequencies(
-    learned: np.ndarray, frequencies: np.ndarray, counts: np.ndarray, cells: np.ndarray
-) -> Interval:
-    """By how many nats a decision `learned` beats `frequencies`. All three are (states, actions)."""
-    gain_if_taken = np.log(learned) - np.log(frequencies)
+def lead_over(learned: np.ndarray, rival: np.ndarray, counts: np.ndarray, cells: np.ndarray) -> Interval:
+    """By how many nats a decision `learned` beats `rival`. All three are (states, actions)."""
+    gain_if_taken = np.log(learned) - np.log(rival)
     gain_by_state = (counts * gain_if_taken).sum(axis=1)
     decisions_by_state = counts.sum(axis=1)
     # Decisions in one cell are alike, so the interval counts cells, and not decisions.

@@ -67,7 +67,7 @@ class Taste(nn.Module):
 
     def kernels(self) -> Tensor:
         """(2, 10, maps, 5, 5): each action's weights on the nearest cells, and on the blocks."""
-        return GENTLY * self.weights[..., self.tied].transpose(1, 2)
+        return GENTLY * _rows(self.weights.movedim(-1, 0), self.tied).permute(3, 0, 4, 1, 2)
 
     def forward(self, unusual: Tensor) -> Tensor:
         """(N, 10), from windows (N, maps, 15, 15)."""

@@ -8,7 +8,8 @@ from xgail_lib.errors import InputError
 from xgail_lib.taxi.world.city import City
 
 FEWEST_STEPS, SMALLEST_BATCH = 400, 512
-SLOWER_WITHOUT_HABIT = 3  # such a net has no table of places, and needs this many times the steps
+SLOWER_WITHOUT_HABIT = 2  # such a net has no table of places, and needs this many times the steps
+PAPER_EPOCHS = 200
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,13 @@ PRESETS = {
     "rollouts": Recipe(states="rollouts"),
     "cloning": Recipe(method="cloning"),
     "paper-observation": Recipe(
-        habit=False, widths=(16, 12, 12, 128, 64), steps=4000, batch=1024, rate=0.01, entropy=0.001, moments=3
+        habit=False, widths=(16, 12, 12, 128, 64), steps=2400, batch=1024, rate=0.01, entropy=0.001, moments=3
     ),
-    # A.2's 200 epochs, each of 6,400 decisions: about what one cab takes in the training days.
+    # A.2's layers and rate, for a small share of its 200 epochs: 4 million updates in San Francisco.
     "paper": Recipe(
         nets="paper",
         knows_policy=False,
-        steps=200 * 50,
+        steps=10_000,
         batch=128,
         rate=2e-6,
         anneal=False,
@@ -77,11 +78,13 @@ def recipe_for(city: City, recipe: Recipe, steps: int | None = None) -> Recipe:
 
     Steps and batch both follow the square root of the city's decisions, which are then seen about twice.
     """
-    root = isqrt(int(city.train.counts.sum()))
+    decisions = int(city.train.counts.sum())
+    root = isqrt(decisions)
     enough = max(FEWEST_STEPS, root) * (1 if recipe.has_habit else SLOWER_WITHOUT_HABIT)
-    if steps is None:
-        steps = min(recipe.steps, enough) if recipe.anneal else recipe.steps
-    return replace(recipe, steps=steps, batch=min(recipe.batch, max(SMALLEST_BATCH, 2 * root)))
+    if recipe.nets == "paper":
+        enough = max(1, PAPER_EPOCHS * decisions // recipe.batch)
+    batch = min(recipe.batch, max(SMALLEST_BATCH, 2 * root))
+    return replace(recipe, steps=min(recipe.steps, enough) if steps is None else steps, batch=batch)
 
 
 def second_opinion(recipe: Recipe) -> Recipe:

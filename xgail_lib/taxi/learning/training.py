@@ -105,6 +105,7 @@ def train(
 
     update = Repeated(learn_from_a_batch, generator)
     done, started = max(log["steps"], default=0), time.perf_counter() - log["seconds"]
+    processor_started = time.process_time() - log.get("processor_seconds", log["seconds"])
     bar = progress_bar(range(done, recipe.steps), "Training", progress, total=recipe.steps, initial=done)
     for step in bar:
         if recipe.anneal:
@@ -118,6 +119,7 @@ def train(
             log["steps"].append(step + 1)
             log["validation_nll"].append(score)
             log["seconds"] = time.perf_counter() - started
+            log["processor_seconds"] = time.process_time() - processor_started
             bar.set_postfix_str(f"validation NLL {score:.3f}")
             if checkpoint:
                 save_checkpoint(checkpoint, name_of(recipe), parts, log, generator=generator.get_state())

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from xgail_lib.course.records import Lab, Result, recorded, recorded_as
+from xgail_lib.course.studies.taxi.runs import PAPER_VIEW
 from xgail_lib.support.devices import hardware, resolve_device
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, ideal_traffic, important_traffic
 from xgail_lib.taxi.learning.observations import Observer
@@ -22,7 +23,7 @@ SIZES = {"training": 500, "am": 512, "rise": 3000}  # steps, problems and masks
 def jobs(device: str) -> dict[str, Callable[[int], np.ndarray]]:
     """From a size to the numbers to compare: validation NLL, SpatialAM's outputs, and importance."""
     city = load_city()
-    observe, policy = Observer(city, device), load_strategy(device=device).policy
+    observe, policy = Observer(city, device), load_strategy(None, PAPER_VIEW, device=device).policy
     states = city.sample_states(SIZES["am"])
     rise = partial(important_traffic, policy, observe, states[0], **AS_PUBLISHED)
     ideal = partial(ideal_traffic, policy, observe, ease_in=0)

@@ -1,6 +1,7 @@
 """Checks of the importance maps on the real policy, where nobody knows the true answer."""
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,12 +9,11 @@ import torch
 
 from xgail_lib import explain
 from xgail_lib.course.records import Lab, Result, recorded_as, with_intervals
-from xgail_lib.course.studies.taxi.runs import FILLS, sample, seeds, trained
+from xgail_lib.course.studies.taxi.runs import FILLS, PAPER_OBSERVATION, sample, seeds, trained
 from xgail_lib.explain.models import changeable, fill_values
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, RECOMMENDED, important_traffic
 from xgail_lib.taxi.learning.nets import Policy
 from xgail_lib.taxi.learning.observations import SHAPE
-from xgail_lib.taxi.learning.recipes import Recipe
 from xgail_lib.taxi.world.channels import TRAFFIC_CHANNELS
 
 SETTINGS = {"published": AS_PUBLISHED, "recommended": RECOMMENDED}
@@ -63,7 +63,9 @@ def deletion(lab: Lab) -> Result:
 def stability(lab: Lab) -> Result:
     """Rank agreement of a map with itself under other masks, another training seed, and shuffled weights."""
     observe, policy, states, actions = sample(lab)
-    others = [trained(lab, observe.city, Recipe(seed=seed)).policy for seed in seeds(lab)[1:]]
+    others = [
+        trained(lab, observe.city, replace(PAPER_OBSERVATION, seed=seed)).policy for seed in seeds(lab)[1:]
+    ]
     found = defaultdict(list)
     for (index, state), (setting, options) in product(enumerate(states), SETTINGS.items()):
         variants = {

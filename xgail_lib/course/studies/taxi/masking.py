@@ -8,7 +8,7 @@ import torch
 
 from xgail_lib import explain
 from xgail_lib.course.records import Lab, Result, recorded_as, with_interval, with_intervals
-from xgail_lib.course.studies.taxi.runs import sample
+from xgail_lib.course.studies.taxi.runs import PAPER_VIEW, sample
 from xgail_lib.explain.models import Model, as_array, evaluating
 from xgail_lib.taxi.explaining.interventions import sectors
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, ideal_traffic, important_traffic
@@ -127,7 +127,7 @@ def stories(lab: Lab) -> Result:
     ideal = ideal_traffic(policy, observe, states, actions).observation
     added, side = ideal - observe.mean(states).cpu().numpy(), sectors()[actions] & observe.valid(states)
     figures: dict[str, float] = {}
-    alike, ahead, nets_alike, reward = [], [], [], load_strategy(device=lab.device).reward
+    alike, ahead, nets_alike, reward = [], [], [], load_strategy(None, PAPER_VIEW, device=lab.device).reward
     assert reward is not None
     for channel, name in zip(TRAFFIC_CHANNELS, TRAFFIC, strict=True):
         figures |= with_interval(f"taxi.story.{name}_raised", (added[:, channel] * side).sum((1, 2)) > 0)

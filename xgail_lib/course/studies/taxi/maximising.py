@@ -1,5 +1,6 @@
 """The paper's tests of SpatialAM (Figs. 4 and 7, Table 1), each over many states."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,13 +9,14 @@ import torch
 
 from xgail_lib import explain
 from xgail_lib.course.records import Lab, Result, recorded_as, with_interval, with_intervals
-from xgail_lib.course.studies.taxi.runs import sample
-from xgail_lib.explain.models import as_array
-from xgail_lib.taxi.explaining.maps import ideal_traffic
+from xgail_lib.course.studies.taxi.runs import PAPER_OBSERVATION, sample, trained
+from xgail_lib.explain.maximise import REGULARISERS
+from xgail_lib.explain.models import Model, as_array
+from xgail_lib.taxi.explaining.maps import ideal_moment, ideal_traffic
 from xgail_lib.taxi.learning.evaluation import predict
 from xgail_lib.taxi.learning.nets import Policy
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.world.grid import DIRECTIONS
+from xgail_lib.taxi.world.grid import DIRECTIONS, SLOTS
 
 # A.3's four methods, each started from an empty map as there.
 METHODS: dict[str, dict[str, Any]] = {
@@ -25,7 +27,10 @@ METHODS: dict[str, dict[str, Any]] = {
 }
 # The paper's 1 to 100, and the smaller weights that L1 and L2 need to show anything at all.
 WEIGHTS = (1e-4, 1e-3, 0.01, 0.05, 0.2, 1, 2, 5, 10, 20, 50, 100)
+PAPER_WEIGHTS = (1, 5, 20, 100)
+NORM_WEIGHT = METHODS["l2"]["weight"]
 VOLUME = 2
+TIMES = 12  # of day, for SpatialAM to choose from
 PAPER_ASCENT: dict[str, Any] = {"start": 0.0, "rate": 5e-3, "ease_in": 0}
 
 
@@ -85,6 +90,65 @@ def trade_off(lab: Lab) -> Result:
         figures |= with_intervals(f"taxi.am.{name}", measures | {"best_realness": realness.max(1)})
         curves[name] = sweep.mean(1)
     return Result(figures, 0, {"states": len(states), "weights": WEIGHTS}, curves)
+
+
+def with_norm(policy: Policy, norm: str) -> Model:
+    """Eq. 12 or 13's objective as a model of its own, so that SpatialAM adds the realness term to it."""
+    return lambda x: policy(x) + NORM_WEIGHT * REGULARISERS[norm](x[:, 1:], x[:, 1:])[:, None]
+
+
+@recorded_as("taxi_added_realness")
+def added_realness(lab: Lab) -> Result:
+    """Fig. 7b, read the other way: L1 and L2 keep their 0.05, and the weight is on an added realness term."""
+    observe, policy, states, actions = sample(lab)
+    models = {"spatial": policy, "l1": with_norm(policy, "l1"), "l2": with_norm(policy, "l2")}
+    each_state, each_action = np.repeat([states, actions], len(PAPER_WEIGHTS), 1)
+    figures: dict[str, float] = {}
+    curves, at_100 = {}, {}
+    for name, model in models.items():
+        mean, weights = observe.mean(each_state), np.tile(PAPER_WEIGHTS, len(states))
+        where: dict[str, Any] = {"channels": observe.map_channels, "valid": observe.valid(each_state)}
+        ideal = explain.spatial_am(model, mean, each_action, weight=weights, start=0.0, **where)
+        chances = as_array(policy(torch.as_tensor(ideal.observation, device=observe.device)))
+        sweep = np.stack([chances[range(len(chances)), each_action], ideal.realness]).reshape(
+            2, len(states), -1
+        )
+        at_100[name], curves[name] = sweep[0, :, -1], sweep.mean(1)
+        measures = {"output_at_100": at_100[name], "realness_at_100": sweep[1, :, -1]}
+        figures |= with_intervals(f"taxi.am.added.{name}", measures)
+    leads = {f"lead_over_{name}": at_100["spatial"] - at_100[name] for name in ("l1", "l2")}
+    settings = {"states": len(states), "weights": PAPER_WEIGHTS, "norm_weight": NORM_WEIGHT}
+    return Result(figures | with_intervals("taxi.am.added", leads), 0, settings, curves)
+
+
+@recorded_as("taxi_ideal_time")
+def ideal_time(lab: Lab) -> Result:
+    """Section 6.2.3: SpatialAM generates the time of day too. Does that time say anything about drivers?
+
+    `lift` is the direction's share of the test days' moves near that time, less its share over all hours.
+    """
+    observe, policy, states, actions = sample(lab)
+    city, space, count = observe.city, observe.city.space, lab.scaled(60, least=4)
+    retrained = trained(lab, city, replace(PAPER_OBSERVATION, seed=1)).policy
+    states, actions = states[:count], actions[:count]
+    frozen = ideal_traffic(policy, observe, states, actions).output
+    found: dict[str, list[float]] = {"output": [], "gain": [], "same_time": [], "lift": []}
+    for state, action, before in zip(states, actions, frozen, strict=True):
+        (moment, ideal), (other, _) = (
+            ideal_moment(net, observe, state, action, times=TIMES) for net in (policy, retrained)
+        )
+        seen, counts = city.test.where(space.cell(city.test.states) == space.cell(state))
+        counts = counts[:, :DIRECTIONS] * (space.day(seen) == space.day(state))[:, None]
+        apart = np.abs((space.slot(seen) - space.slot(moment) + SLOTS // 2) % SLOTS - SLOTS // 2)
+        near, all_day = counts[apart <= SLOTS // TIMES // 2].sum(0), counts.sum(0)
+        found["output"].append(ideal.output)
+        found["gain"].append(ideal.output - before)
+        found["same_time"].append(moment == other)
+        found["lift"].append(
+            near[action] / near.sum() - all_day[action] / all_day.sum() if near.any() else 0.0
+        )
+    figures = with_intervals("taxi.am.time", found) | {"taxi.am.time.same_by_chance": 1 / TIMES}
+    return Result(figures, [0, 1], {"states": len(states), "times": TIMES})
 
 
 @recorded_as("taxi_equal_realness")

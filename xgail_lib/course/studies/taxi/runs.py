@@ -43,7 +43,9 @@ def cost(strategies: Iterable[Strategy]) -> dict[str, Any]:
     """A `Result`'s seconds and hardware, where training is nearly all of the work."""
     logs = [strategy.log for strategy in strategies]
     hardware = "; ".join(sorted({log["hardware"] for log in logs}))
-    return {"seconds": sum(log["seconds"] for log in logs), "hardware": hardware}
+    # Time by the clock, unless other programs had the processor for part of it.
+    seconds = (min(log["seconds"], log.get("processor_seconds", np.inf)) for log in logs)
+    return {"seconds": sum(seconds), "hardware": hardware}
 
 
 class Sample(NamedTuple):
