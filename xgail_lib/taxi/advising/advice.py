@@ -49,7 +49,7 @@ class Advice:
         )
         sooner = ""
         if self.saved:
-            sooner = f": {self.saved.mean:.1f} sooner (95% interval {self.saved.low:z.1f} to {self.saved.high:z.1f})"
+            sooner = ": {:.1f} sooner (95% interval {:z.1f} to {:z.1f})".format(*self.saved)
         return (
             f"Head {self.direction}, {goal}. Expect a fare in {self.minutes:.1f} minutes, "
             f"against {usual} when driving as the fleet does{sooner}."

@@ -18,7 +18,7 @@ from xgail_lib.taxi.world.searches import FARE
 
 # Chosen on San Francisco's validation days. A move may be advised if, of the taxis that came into its cell
 # the same way, this share made it at that hour, and this many over the training days.
-LEAST_SHARE, LEAST_MOVES = 0.1, 20
+LEAST_SHARE, LEAST_MOVES = 0.05, 10
 SCORING_PRIOR = 3.0  # a model that only scores picks no winners, so it needs little shrinking
 ENOUGH_DAYS, FEWEST_DAYS = 5, 3
 FEWEST_FARES = 200

@@ -1,6 +1,6 @@
 """A city's sums over searches, laid out as the arrays that a model of one period of the week needs."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -130,9 +130,12 @@ class SearchCounts:
         return place | {"heading": np.zeros_like(row), "action": action, "visits": taken, "steps": taken}
 
     def _of_splits(self, table: str) -> Columns:
-        rows = read_table(self.city, table)
+        rows = _decoded(self.city, table)
         split = rows["split"] if "split" in rows else split_of_day(rows["day"])
         return rows_where(rows, np.isin(SPLITS, self.splits)[split])
+
+
+_decoded = lru_cache(maxsize=3)(read_table)  # training and held-out counts read the same three tables
 
 
 def _in_period(rows: Columns, period: int) -> Columns:

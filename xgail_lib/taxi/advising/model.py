@@ -10,20 +10,21 @@ left as the fleet found it, so no policy gets credit for skipping red lights or 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
-from xgail_lib.taxi.advising.counts import ANY_HEADING, SearchCounts, Visits
+from xgail_lib.taxi.advising.counts import ANY_HEADING, SearchCounts
 from xgail_lib.taxi.world.grid import DIRECTIONS
 from xgail_lib.taxi.world.searches import BROKEN_OFF, FARE
 
 PRIOR_VISITS = 60.0  # the weight of the coarser table toward which each finer one is shrunk
 TOLERANCE, MOST_SWEEPS = 0.01, 1000  # minutes
 NO_ADVICE = -1
+_VAGUE = np.array([*[0.1] * DIRECTIONS, 0.01, 0.19, 1.0])  # the ten exits and the minutes, before any data
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class SearchModel:
     def minutes(self, policy: np.ndarray) -> np.ndarray:
         """(cells, 10): V for a `policy` of shape (cells, 10, 8)."""
         onward = (1 - self.fare)[..., None] * policy
-        return _solve(lambda values: np.einsum("cha,ca->ch", onward, self.after_moving(values)), self.dwell)
+        return _solve(lambda values: _mean_by(onward, self.after_moving(values)), self.dwell)
 
     def expected_visits(self, policy: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """(cells, 10): how often searches that begin as `starts` says visit each cell with each heading."""
@@ -75,7 +76,7 @@ class SearchModel:
         for _ in range(MOST_SWEEPS):
             after = self.after_moving(values)
             options = after.T.take(cell, 1) + barred
-            chosen = np.einsum("cha,ca->ch", self.fleet, after)
+            chosen = _mean_by(self.fleet, after)
             chosen[cell, heading] = options.min(0)
             values, before = self.dwell + (1 - self.fare) * chosen, values
             if np.abs(values - before).max() < TOLERANCE:
@@ -95,15 +96,17 @@ def _solve(step: Callable[[np.ndarray], np.ndarray], constant: np.ndarray) -> np
     system = LinearOperator((constant.size,) * 2, lambda x: x - step(x.reshape(shape)).ravel(), dtype=float)
     # From a smooth first guess, since the method can break down on a constant with a single entry.
     guess = np.full(constant.size, constant.mean())
-    return bicgstab(system, constant.ravel(), guess, rtol=1e-6)[0].reshape(shape)
+    return bicgstab(system, constant.ravel(), guess, rtol=1e-5)[0].reshape(shape)
 
 
 def fit_model(counts: SearchCounts, period: int, prior: float = PRIOR_VISITS) -> SearchModel:
     """Estimate a period's model, borrowing from other periods and headings where visits are few.
 
     A visit in which the search was broken off is censored: its minutes count, and it adds no exit.
+    Many such taxis were going home, and a driver who wants a fare would not follow them to the depot.
+    So each of the fleet's moves is weighted by the chance that the search goes on to end in a fare.
     """
-    week, now = _sums(counts.week), _sums(counts.visits(period))
+    week, now = np.dstack(counts.week), np.dstack(counts.visits(period))
     city = _shrink(week[:, ANY_HEADING].sum(0), _VAGUE, 1)
     city_now = _shrink(now[:, ANY_HEADING].sum(0), city, prior)
     cell = _shrink(week[:, ANY_HEADING:], city, 1)
@@ -111,19 +114,20 @@ def fit_model(counts: SearchCounts, period: int, prior: float = PRIOR_VISITS) ->
     heading = _shrink(week, cell, prior)
     means = _shrink(now, heading * cell_now / cell, prior)
     means[:, ANY_HEADING:] = cell_now
-    moves = means[..., :DIRECTIONS]
-    return SearchModel(means[..., -1], means[..., -2], moves / moves.sum(-1, keepdims=True), counts.landing)
+
+    moves, fare, goes_on = means[..., :DIRECTIONS].copy(), means[..., FARE], 1 - means[..., BROKEN_OFF]
+    model = SearchModel(means[..., -1] / goes_on, fare / goes_on, moves, counts.landing)
+    finds_a_fare = _solve(lambda chance: _mean_by(moves, model.after_moving(chance)), fare)
+    moves = moves * model.after_moving(finds_a_fare).clip(min=1e-3)[:, None]
+    return replace(model, fleet=moves / moves.sum(-1, keepdims=True))
 
 
-_VAGUE = np.array([*[0.1] * DIRECTIONS, 0.2, 1.0])
-
-
-def _sums(visits: Visits) -> np.ndarray:
-    """(cells, 10, 10): eight directions, fares and minutes."""
-    return np.dstack([visits.exits[..., :BROKEN_OFF], visits.exits[..., FARE], visits.minutes])
+def _mean_by(policy: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """(cells, 10): sum over a of policy[c, h, a] * after[c, a]."""
+    return np.einsum("cha,ca->ch", policy, after)
 
 
 def _shrink(sums: np.ndarray, prior: np.ndarray, weight: float) -> np.ndarray:
-    """Means for each exit, as if `weight` more visits had been like `prior`."""
+    """The share of each exit and the mean minutes, as if `weight` more visits had been like `prior`."""
     pooled = sums + weight * prior / prior[..., :-1].sum(-1, keepdims=True)
     return pooled / pooled[..., :-1].sum(-1, keepdims=True)

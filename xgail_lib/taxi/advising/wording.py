@@ -1,9 +1,13 @@
-"""What advice calls a cell and a period."""
+"""What advice calls a cell and a period, and which place a user's words mean."""
+
+from difflib import SequenceMatcher
 
 import numpy as np
 
+from xgail_lib.errors import InputError
 from xgail_lib.taxi.world.city import WEEKDAYS, City
 from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, action_of, metres
+from xgail_lib.taxi.world.places import Place
 from xgail_lib.taxi.world.searches import HOURS_PER_PERIOD, PERIODS_PER_DAY
 
 NEAR_CELLS, KNOWN_CELLS = 2, 8  # how far a place lends its name, and how far it serves as a landmark
@@ -27,3 +31,29 @@ def name_of_period(city: City, period: int) -> str:
     day, part = divmod(period, PERIODS_PER_DAY)
     days = ("weekdays", "weekends") if city.day_classes == 2 else [f"{name.title()}s" for name in WEEKDAYS]
     return f"{days[day]}, {part * HOURS_PER_PERIOD:02}:00 to {(part + 1) * HOURS_PER_PERIOD:02}:00"
+
+
+def find_place(city: City, name: str) -> Place:
+    """The place of that name, whatever its capitals, and with or without "the"."""
+
+    def plain(text: str) -> str:
+        return " ".join(text.casefold().split()).removeprefix("the ")
+
+    exact = {place for place in city.places if place.name == name}
+    found = exact or {place for place in city.places if plain(place.name) == plain(name)}
+    if len(found) > 1:
+        spots = " and ".join(f"{place.lat},{place.lon}" for place in sorted(found))
+        raise InputError(
+            f"There are places called {name!r} at {spots}. Give the one that you mean as LAT,LON."
+        )
+    if found:
+        return found.pop()
+    if not city.places:
+        raise InputError(f"{name!r} is not LAT,LON, and this city was prepared without --places.")
+    names = sorted(
+        (place.name for place in city.places),
+        key=lambda one: -SequenceMatcher(None, plain(name), plain(one)).ratio(),
+    )
+    raise InputError(
+        f"{name!r} is neither LAT,LON nor a named place. The closest names: {'; '.join(names[:5])}."
+    )

@@ -1,0 +1,1 @@
+"""A city's cells as a table, and that table as the files that pandas and QGIS open."""
