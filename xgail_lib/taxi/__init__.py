@@ -21,6 +21,7 @@ _HOMES = {
     "TRAFFIC": "world.channels",
     "TRAFFIC_CHANNELS": "world.channels",
     "describe": "explaining.sentences",
+    "ideal_moment": "explaining.maps",
     "ideal_traffic": "explaining.maps",
     "important_traffic": "explaining.maps",
     "load_city": "world.city",
