@@ -165,7 +165,7 @@ def report(
 
 @app.command()
 def explain(
-    at: Annotated[str, _text("LAT,LON", "Where the taxi is.")],
+    at: Annotated[str, _text("LAT,LON|PLACE", "Where the taxi is.")],
     time: Annotated[str, _text("HH:MM", "Local time.")],
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="San Francisco if left out.")] = None,
     day: Annotated[str, _text("NAME", "Day of the week.")] = "wednesday",
@@ -176,8 +176,7 @@ def explain(
     from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS
 
     city = load_city(folder)
-    lat, lon = _numbers(at, "--at", "LAT,LON")
-    state = city.state(lat, lon, time, day)
+    state = _state(city, at, time, day)
     if direction not in (None, *ACTIONS[:DIRECTIONS]):
         raise InputError(f"--direction must be one of {', '.join(ACTIONS[:DIRECTIONS])}, not {direction!r}.")
 
@@ -198,6 +197,52 @@ def explain(
 
 
 @app.command()
+def advise(
+    at: Annotated[str, _text("LAT,LON|PLACE", "Where the taxi is.")],
+    time: Annotated[str, _text("HH:MM", "Local time.")],
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="San Francisco if left out.")] = None,
+    day: Annotated[str, _text("NAME", "Day of the week.")] = "wednesday",
+    heading: Annotated[str | None, _text("NAME", "The way that it last moved, such as north-east.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say where a vacant taxi should drive, and how much sooner it will find a fare. Needs no training."""
+    from xgail_lib import taxi
+
+    city = taxi.load_city(folder)
+    advice = taxi.advise(city, _state(city, at, time, day, heading))
+    lines = filter(None, [advice.headline, advice.reason, *advice.cautions])
+    print(json.dumps(advice.as_json()) if as_json else "\n".join(lines))
+
+
+@app.command()
+def export(
+    out: Annotated[Path, _text("FILE", "Ending in .csv, .geojson, .gpkg or .tif.")],
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="San Francisco if left out.")] = None,
+    time: Annotated[str, _text("HH:MM", "Local time of the traffic, policy and advice.")] = "18:00",
+    day: Annotated[str, _text("NAME", "Day of the week.")] = "wednesday",
+    at: Annotated[str | None, _text("LAT,LON|PLACE", "Add the importance maps of a taxi there.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Write each cell's counts, traffic, policy, minutes and advice, for pandas or a GIS."""
+    from xgail_lib.taxi.exporting.files import check_destination, write_cells
+    from xgail_lib.taxi.world.city import load_city
+
+    check_destination(out, overwrite)
+    city = load_city(folder)
+    anywhere = "{},{}".format(*city.grid.centre(city.reachable.argmax()))
+    state = _state(city, at or anywhere, time, day)
+
+    from xgail_lib.taxi.exporting.cells import cell_table
+    from xgail_lib.taxi.learning.strategy import load_strategy, strategy_path
+
+    policy = load_strategy(folder, city=city).policy if strategy_path(folder, "default").exists() else None
+    table = cell_table(city, state, policy, importance=bool(at))
+    write_cells(table, city.grid, out, overwrite=overwrite)
+    note = "" if policy else " It has no policy, since the folder is not trained."
+    print(f"Wrote {len(table['lat']):,} cells to {out}, for {day.title()} at {time}.{note}")
+
+
+@app.command()
 def results(
     prefix: Annotated[str, typer.Argument(help="Only names that start so, such as taxi.planted.")] = "",
     as_json: AsJson = False,
@@ -209,6 +254,17 @@ def results(
     if not figures:
         raise InputError(f"No figure's name starts with {prefix!r}. Leave it out to see them all.")
     print(json.dumps(figures, indent=1) if as_json else "\n".join(f"{k}\t{v:g}" for k, v in figures.items()))
+
+
+def _state(city: Any, at: str, time: str, day: str, heading: str | None = None) -> int:
+    """The state at LAT,LON, or at a place by name."""
+    if any(map(str.isalpha, at)) or any(at == place.name for place in city.places):
+        from xgail_lib.taxi.advising.wording import find_place
+
+        _, lat, lon = find_place(city, at)
+    else:
+        lat, lon = _numbers(at, "--at", "LAT,LON")
+    return city.state(lat, lon, time, day, heading=heading)
 
 
 def _numbers(text: str, option: str, form: str) -> tuple[float, ...]:
