@@ -73,7 +73,7 @@ def race_rise(torchray: Callable[..., Tensor], masks: int, rounds: int) -> dict[
     city = taxi.load_city()
     seen, logits = taxi.Observer(city)(city.sample_states(1))[0], _lively(paper_net((3, 2, 2), (120, 84, 10)))
     policy = nn.Sequential(logits, nn.Softmax(1))
-    ours = partial(explain.spatial_rise, n_masks=masks, sampler="rise", cover=COVER)
+    ours = partial(explain.spatial_rise, n_masks=masks, sampler="rise", baseline=0, cover=COVER)
     sides: dict[str, Callable[[], Any]] = {
         "ours": partial(ours, policy, seen),
         "loop": at_its_best_batch(partial(plain_rise, policy, seen, masks)),
@@ -162,7 +162,9 @@ def _check_rise(torchray: Callable[..., Tensor], seen: Tensor) -> None:
         return patches(maps).sigmoid()
 
     ones = torch.ones_like(seen[:1])
-    ours = explain.spatial_rise(model, ones, sampler="rise", cover=COVER, n_masks=50_000).importance
+    ours = explain.spatial_rise(
+        model, ones, sampler="rise", baseline=0, cover=COVER, n_masks=50_000
+    ).importance
     agree(np.abs(plain_rise(model, ones, 50_000, 500).numpy() - ours).max() < 0.02, "the RISE map")
     # TorchRay's grids are a little coarser, so its map is a little more blurred.
     theirs = torchray(patches, ones, 50_000, 500).numpy()

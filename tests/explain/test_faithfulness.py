@@ -16,24 +16,20 @@ def total(x):
 
 
 def test_curves_of_a_sum_are_known():
-    found = explain.deletion_insertion(total, SEEN, SEEN, 0, steps=4)
+    found = explain.deletion_insertion(total, SEEN, SEEN, 0, steps=4, baseline=0)
     assert found.deletion.tolist() == [10, 6, 3, 1, 0]
     assert found.insertion.tolist() == [0, 4, 7, 9, 10]
     assert found.areas == (3.75, 6.25)
-    filled = explain.deletion_insertion(total, SEEN, SEEN, 0, steps=4, baseline="mean")
+    filled = explain.deletion_insertion(total, SEEN, SEEN, 0, steps=4)
     assert filled.deletion.tolist() == [10, 8.5, 8, 8.5, 10]
 
 
 def test_a_flat_ranking_removes_the_same_area_in_a_random_order():
-    assert explain.deletion_insertion(total, SEEN**0, SEEN * 0, 0, steps=4).deletion.tolist() == [
-        4,
-        3,
-        2,
-        1,
-        0,
-    ]
+    flat = explain.deletion_insertion(total, SEEN**0, SEEN * 0, 0, steps=4, baseline=0)
+    assert flat.deletion.tolist() == [4, 3, 2, 1, 0]
     firsts = {
-        explain.deletion_insertion(total, SEEN, SEEN * 0, 0, steps=4, seed=s).insertion[1] for s in range(30)
+        explain.deletion_insertion(total, SEEN, SEEN * 0, 0, steps=4, baseline=0, seed=s).insertion[1]
+        for s in range(30)
     }
     assert firsts == {1, 2, 3, 4}
 

@@ -29,7 +29,9 @@ def assert_within_errors(found, exact, slack=1e-4):
 @pytest.mark.parametrize("estimator", ["controlled", "eq11"])
 @pytest.mark.parametrize(("sampler", "alpha"), [("spatial", ALPHA), ("solid", 0), ("pixel", 0)])
 def test_a_linear_model_gets_its_closed_form(sampler, alpha, estimator):
-    found = explain.spatial_rise(linear, SEEN, sampler=sampler, estimator=estimator, n_masks=20_000)
+    found = explain.spatial_rise(
+        linear, SEEN, sampler=sampler, estimator=estimator, baseline=0, n_masks=20_000
+    )
     labels, mean = found.clusters.ravel(), (1 - alpha) * (1 - COVER) + alpha / 2
     covariance = (labels[:, None] == labels) * (1 - alpha) ** 2 * COVER * (1 - COVER)
     covariance += np.eye(len(labels)) * alpha**2 / 12
@@ -40,7 +42,11 @@ def test_a_linear_model_gets_its_closed_form(sampler, alpha, estimator):
 
 def test_a_product_of_two_cells_gets_its_closed_form():
     found = explain.spatial_rise(
-        lambda x: x[:, 0, 0, :1] * x[:, 0, 2, 2:3], np.ones((1, 3, 3)), sampler="pixel", n_masks=20_000
+        lambda x: x[:, 0, 0, :1] * x[:, 0, 2, 2:3],
+        np.ones((1, 3, 3)),
+        sampler="pixel",
+        baseline=0,
+        n_masks=20_000,
     )
     exact = np.full((1, 1, 3, 3), (1 - COVER) ** 2)
     exact[..., 0, 0] = exact[..., 2, 2] = 1 - COVER
@@ -77,7 +83,7 @@ def test_standard_errors_match_the_spread_between_seeds(sampler):
     assert np.mean([run.stderr for run in runs]) == pytest.approx(spread, rel=0.15)
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", ["adaptive", *SAMPLERS])
 def test_batch_size_changes_nothing(sampler):
     first, *others = (
         explain.spatial_rise(curved, SEEN, sampler=sampler, n_masks=200, batch_size=size)
@@ -96,7 +102,7 @@ def test_memory_does_not_grow_with_the_number_of_masks():
         held.append(sum(storage.nbytes() for batch in batches if (storage := batch()) is not None))
         return outputs
 
-    explain.spatial_rise(watched, SEEN, n_masks=6000, batch_size=50)
+    explain.spatial_rise(watched, SEEN, sampler="spatial", n_masks=6000, batch_size=50)
     assert max(held) < 4 * 50 * SEEN.nbytes
 
 
@@ -134,7 +140,7 @@ def test_a_model_left_in_training_mode_invents_no_importance(wrap):
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 1, 30), (3, 40, 2)])
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", ["adaptive", *SAMPLERS])
 def test_a_constant_model_of_any_size_has_no_importance(shape, sampler):
     found = explain.spatial_rise(
         lambda x: np.full((len(x), 2), 0.4), torch.rand(shape), sampler=sampler, n_masks=50
@@ -146,14 +152,23 @@ def test_a_constant_model_of_any_size_has_no_importance(shape, sampler):
     ("change", "message"),
     [
         ({"model": lambda x: linear(x) * np.nan}, "returned NaN"),
-        ({"model": lambda x: linear(x)[:, 0]}, r"to \(N, outputs\)"),
+        ({"model": lambda x: linear(x).sum()}, r"to \(N, outputs\)"),
         ({"observation": SEEN[0]}, "must have shape"),
-        ({"observation": SEEN * np.nan}, "holds NaN"),
+        ({"observation": SEEN * np.nan}, "nothing but NaN"),
         ({"channels": [-1]}, "channels must"),
         ({"channels": 0}, "channels must be a list"),
         ({"model": lambda x: (linear(x), x)}, "returned a tuple"),
         ({"seed": -1}, "seed must"),
         ({"sampler": "lime"}, "sampler must"),
+        ({"sampler": "adaptive", "max_size": 4}, "takes no max_size"),
+        ({"sampler": "rise", "together": True}, "takes no together"),
+        ({"baseline": np.nan}, "baseline is NaN"),
+        ({"valid": np.ones((3, 6, 9))}, "valid has shape"),
+        ({"target": 3}, "from 0 to 2"),
+        ({"target": [0, 1]}, "from 0 to 2"),
+        ({"target": 1.5}, "from 0 to 2"),
+        ({"model": lambda x: np.array(["rain"] * len(x))}, "must return numbers"),
+        ({"model": object()}, "module or a function"),
         ({"n_masks": 0}, "n_masks"),
         ({"baseline": "median"}, "baseline must"),
     ],
@@ -170,3 +185,11 @@ def test_a_plain_function_gets_the_observations_type(dtype, tolerance):
     found = explain.spatial_rise(lambda x: x.flatten(1) @ weights, seen, sampler="pixel")
     expected = explain.spatial_rise(linear, seen.float().numpy(), sampler="pixel")
     np.testing.assert_allclose(found.signed, expected.signed, atol=tolerance)
+
+
+def test_a_setting_of_the_random_samplers_selects_spatial_rise():
+    implied, named = (
+        explain.spatial_rise(curved, SEEN, max_size=4, n_masks=100, **extra)
+        for extra in ({}, {"sampler": "spatial"})
+    )
+    np.testing.assert_array_equal(implied.signed, named.signed)

@@ -11,13 +11,14 @@ from xgail_lib.explain.rise import Importance, spatial_rise
 def am_then_rise(
     model: Model,
     mean: Any,
-    target: int,
+    target: Any = None,
     *,
-    channels: Sequence[int] | None = None,
+    channels: Sequence[int | str] | None = None,
     valid: Any = None,
     weight: float = 98.0,
+    bounds: tuple[Any, Any] | None = None,
     **rise_options: Any,
 ) -> tuple[Maximum, Importance]:
-    """The observation that makes `target` likeliest, and the parts of it that the model relies on."""
-    ideal = spatial_am(model, mean, target, channels=channels, valid=valid, weight=weight)
+    """The observation that makes `target` likeliest, and the parts of it that each output relies on."""
+    ideal = spatial_am(model, mean, target, channels=channels, valid=valid, weight=weight, bounds=bounds)
     return ideal, spatial_rise(model, ideal.observation, channels=channels, valid=valid, **rise_options)

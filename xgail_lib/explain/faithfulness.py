@@ -8,7 +8,9 @@ import numpy as np
 import torch
 
 from xgail_lib.errors import InputError
-from xgail_lib.explain.models import Model, as_array, changeable, evaluating, fill_values
+from xgail_lib.explain.labels import aligned
+from xgail_lib.explain.models import Model, as_array, valid_cells
+from xgail_lib.explain.question import asking
 
 
 class Curves(NamedTuple):
@@ -28,39 +30,40 @@ def deletion_insertion(
     model: Model,
     observation: Any,
     ranking: Any,
-    target: int,
+    target: Any = None,
     *,
-    channels: Sequence[int] | None = None,
+    channels: Sequence[int | str] | None = None,
     valid: Any = None,
-    baseline: Any = 0.0,
+    baseline: Any = "mean",
     steps: int = 20,
     seed: int = 0,
+    batch_size: int | None = None,
 ) -> Curves:
     """Remove, or put back, entries in falling order of `ranking` (C, H, W), the same area for any ranking.
 
-    Removed entries take `baseline`, as in `spatial_rise`. Ties are broken at random by `seed`.
+    Removed entries take `baseline`. That, `target`, `channels` and `valid` are as in `spatial_rise`; only a
+    model with one output needs no target. Ties are broken at random by `seed`.
     """
-    with evaluating(model, observation) as net, torch.no_grad():
-        seen = net.tensor(observation, "observation", (3,))
-        scores, free = as_array(ranking), changeable(seen.shape, channels, valid)
-        if scores.shape != seen.shape or not np.isfinite(scores[free]).all():
-            raise InputError(
-                f"The ranking must be finite and shaped like the observation, {tuple(seen.shape)}."
-            )
+    if steps < 1:
+        raise InputError(f"steps must be 1 or more, not {steps}.")
+    with asking(model, observation, target, channels, valid, baseline, batch_size) as question:
+        if len(question.output) > 1:
+            raise InputError(f"The model has {len(question.output)} outputs. Choose one with `target`.")
+        scores, free = as_array(aligned(ranking, observation)).astype(float), question.free
+        if scores.shape != free.shape or not np.isfinite(scores[free]).all():
+            raise InputError(f"The ranking must be finite and shaped like the observation, {free.shape}.")
         rank = np.full(free.shape, np.inf)
         rank[free] = np.argsort(np.lexsort((np.random.default_rng(seed).random(free.sum()), -scores[free])))
         share = np.linspace(0, 1, steps + 1)
-        top = torch.as_tensor(rank < np.rint(share * free.sum())[:, None, None, None], device=net.device)
-        fill = fill_values(seen, baseline, free)
-        deletion, insertion = (net(x).cpu().numpy() for x in (fill.where(top, seen), seen.where(top, fill)))
-    if not 0 <= target < deletion.shape[1]:
-        raise InputError(f"target must be from 0 to {deletion.shape[1] - 1}, not {target}.")
-    return Curves(share, deletion[:, target], insertion[:, target])
+        counts = np.rint(share * free.sum())[:, None, None, None]
+        deletion = question.showing(len(share), lambda batch: rank >= counts[batch])
+        insertion = question.showing(len(share), lambda batch: rank < counts[batch])
+    return Curves(share, deletion[:, 0], insertion[:, 0])
 
 
 def model_free_rankings(observation: Any, seed: int = 0) -> dict[str, np.ndarray]:
     """Rankings that never consult the model. An explanation that cannot beat them has found nothing."""
-    values = as_array(observation)
+    values = as_array(observation).astype(float)
     row, column = np.indices(values.shape[-2:]) - (np.array(values.shape[-2:])[:, None, None] - 1) / 2
     return {
         "random": np.random.default_rng(seed).random(values.shape),
@@ -84,20 +87,29 @@ def randomised(model: torch.nn.Module, seed: int = 0) -> torch.nn.Module:
 
 
 def agreement(first: Any, second: Any, where: Any = True) -> float:
-    """Spearman's rank correlation of two maps over the entries in `where`; 0 if either is flat."""
+    """Spearman's rank correlation of two maps over the entries in `where` that both have; 0 if flat."""
     from scipy.stats import spearmanr  # takes a second to import
 
-    chosen = np.broadcast_to(where, np.shape(first))
-    one, other = as_array(first)[chosen], as_array(second)[chosen]
-    is_flat = (one == one[0]).all() or (other == other[0]).all()
+    one, other = _present(first, second, where)
+    is_flat = (one == one[:1]).all() or (other == other[:1]).all()
     return 0.0 if is_flat else float(spearmanr(one, other).statistic)
 
 
 def auroc(scores: Any, truth: Any) -> float:
     """The chance that a random true entry outscores a random false one, with ties counting half."""
-    scores, truth = as_array(scores), as_array(truth).astype(bool)
+    scores, truth = _present(scores, truth)
+    truth = truth.astype(bool)
     if truth.all() or not truth.any():
         raise InputError("AUROC needs both true and false entries.")
     false = np.sort(scores[~truth])
     below = sum(np.searchsorted(false, scores[truth], side).mean() for side in ("left", "right"))
     return float(below / (2 * len(false)))
+
+
+def _present(first: Any, second: Any, where: Any = True) -> tuple[np.ndarray, np.ndarray]:
+    """The entries in `where` that neither map is missing, as floats."""
+    one, other = (as_array(aligned(values, first)).astype(float) for values in (first, second))
+    if one.shape != other.shape:
+        raise InputError(f"The two maps must have one shape, not {one.shape} and {other.shape}.")
+    chosen = valid_cells(one.shape, aligned(where, first)) & ~np.isnan(one) & ~np.isnan(other)
+    return one[chosen], other[chosen]

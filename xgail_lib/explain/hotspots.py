@@ -6,13 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from xgail_lib.errors import InputError
+from xgail_lib.explain.labels import aligned, labelled
 from xgail_lib.explain.models import as_array, valid_cells
 
 
 def gi_star(maps: Any, *, valid: Any = None) -> np.ndarray:
     """Eq. 8 for maps (..., H, W): how far each 3x3 neighbourhood's sum is from chance, in standard errors.
 
-    Positive is a hotspot and negative a coldspot. Cells that are NaN or not `valid` take no part and
+    Positive is a hotspot and negative a coldspot. Cells that are NaN, masked or not `valid` take no part and
     score 0, as does all of a constant map.
     """
     deviation, valid = _deviations(maps, valid)  # x_j - mean, and 0 where not valid
@@ -20,9 +21,10 @@ def gi_star(maps: Any, *, valid: Any = None) -> np.ndarray:
     w = _neighbourhood_sum(valid.astype(float))  # weights are 0 or 1, so their squares sum to the same
     variance = (deviation**2).sum((-2, -1), keepdims=True) / np.maximum(n, 1)
     error = np.sqrt(variance * (n * w - w**2) / np.maximum(n - 1, 1))
-    return np.divide(
+    scores = np.divide(
         _neighbourhood_sum(deviation), error, out=np.zeros_like(error), where=valid & (error > 0)
     )
+    return labelled(scores, maps)
 
 
 def segment(maps: Any, threshold: Any, *, valid: Any = None, max_size: int | None = None) -> np.ndarray:
@@ -32,7 +34,7 @@ def segment(maps: Any, threshold: Any, *, valid: Any = None, max_size: int | Non
     of the same sign. Every other cell, valid or not, is a cluster of its own. Clusters of over
     `max_size` cells are halved until they fit.
     """
-    scores = gi_star(maps, valid=valid)
+    scores = as_array(gi_star(maps, valid=valid))
     try:
         cut = np.broadcast_to(as_array(threshold), scores.shape[:-2])[..., None, None]
     except ValueError as error:
@@ -50,7 +52,7 @@ def segment(maps: Any, threshold: Any, *, valid: Any = None, max_size: int | Non
 
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     in_reading_order = np.argsort(np.argsort(first))[inverse].reshape(labels.shape)
-    return (in_reading_order - in_reading_order[:, :1, :1]).reshape(scores.shape)
+    return labelled((in_reading_order - in_reading_order[:, :1, :1]).reshape(scores.shape), maps)
 
 
 def morans_i(maps: Any, *, valid: Any = None) -> np.ndarray:
@@ -66,7 +68,7 @@ def _deviations(maps: Any, valid: Any) -> tuple[np.ndarray, np.ndarray]:
     values = as_array(maps).astype(float)
     if values.ndim < 2 or not values.size:
         raise InputError(f"Maps must have shape (..., H, W), not {values.shape}.")
-    valid = valid_cells(values.shape, valid) & np.isfinite(values)
+    valid = valid_cells(values.shape, aligned(valid, maps)) & np.isfinite(values)
     # Measured from one of its own values, a constant map is exactly zero, with no rounding left over.
     values = np.where(valid, values - values.max((-2, -1), keepdims=True, where=valid, initial=-1e308), 0)
     mean = values.sum((-2, -1), keepdims=True) / np.maximum(valid.sum((-2, -1), keepdims=True), 1)

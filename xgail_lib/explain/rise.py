@@ -9,106 +9,198 @@ import torch
 from torch import Tensor
 
 from xgail_lib.errors import InputError
+from xgail_lib.explain.adaptive import DEFAULT_CALLS, adaptive_shares
 from xgail_lib.explain.hotspots import segment
+from xgail_lib.explain.labels import channel_numbers, labelled
 from xgail_lib.explain.masks import ClusterMasks, SmoothMasks
-from xgail_lib.explain.models import Model, ReadyModel, changeable, evaluating, fill_values, finite
+from xgail_lib.explain.models import Model, as_array, finite
+from xgail_lib.explain.question import Question, asking
 
-SAMPLERS = ("rise", "pixel", "solid", "spatial", "mixed")
-PILOT_MASKS = 64
+AS_PUBLISHED: dict[str, Any] = {"sampler": "spatial", "baseline": 0.0, "estimator": "eq11"}
+SAMPLERS = ("rise", "pixel", "solid", "spatial", "mixed")  # those that draw masks at random
+ESTIMATORS = ("controlled", "eq11")
+RANDOM_MASKS, PILOT_MASKS = 3000, 64
+# Outputs times entries. Above the first a result is kept in single precision; above the second, refused.
+LARGE_RESULT, LARGEST_RESULT = 2**22, 2**28
 
 
 @dataclass(frozen=True)
 class Importance:
-    """Eq. 10 for every output. An entry that changes nothing, or is never masked, scores `mean_output`."""
+    """Maps (C, H, W) for a target, or (outputs, C, H, W) without one. A DataArray's labels are kept."""
 
-    importance: np.ndarray  # (outputs, C, H, W)
-    stderr: np.ndarray  # (outputs, C, H, W), from the finite number of masks
-    mean_output: np.ndarray  # (outputs,) over all masks
-    clusters: np.ndarray  # (C, H, W) entries covered together, or -1 where never masked
+    signed: Any  # positive where an entry raises the output, compared with the baseline; 0 if never covered
+    stderr: Any  # from the finite number of calls
+    mean_output: Any  # for each output: its mean over the random masks, or its value at the baseline
+    clusters: Any  # (C, H, W) entries covered together, or -1 where never covered
+    observation: Any  # (C, H, W) with NaN where it is missing
+    calls: int  # observations put to the model
 
     @property
-    def signed(self) -> np.ndarray:
-        """Positive where keeping an entry raises the output, and negative where keeping it lowers it."""
-        return self.importance - self.mean_output[:, None, None, None]
+    def importance(self) -> Any:
+        """Eq. 10, for the random samplers. An entry that changes nothing scores `mean_output`."""
+        return self.signed + np.asarray(self.mean_output, self.signed.dtype)[..., None, None, None]
 
 
 def spatial_rise(
     model: Model,
     observation: Any,
+    target: Any = None,
     *,
-    channels: Sequence[int] | None = None,
-    n_masks: int = 3000,
-    seed: int = 0,
-    sampler: Literal["spatial", "solid", "pixel", "rise", "mixed"] = "spatial",
-    threshold: Any = 0.8,
-    max_size: int | None = None,
-    alpha: float = 0.3,
-    cover: float = 0.3,
-    baseline: Any = 0.0,
+    channels: Sequence[int | str] | None = None,
     valid: Any = None,
-    estimator: Literal["controlled", "eq11"] = "controlled",
+    baseline: Any = "mean",
+    n_masks: int | None = None,
+    seed: int = 0,
+    sampler: Literal["adaptive", "spatial", "solid", "pixel", "rise", "mixed"] | None = None,
+    together: bool = False,
     batch_size: int | None = None,
+    **settings: Any,
 ) -> Importance:
-    """Estimate eq. 10, E[f(masked observation) m] / E[m], for an observation (C, H, W).
+    """How much each entry of an observation (C, H, W) raises or lowers the model's output.
 
-    Only `channels` (None for all) and `valid` cells (H, W) are masked, each channel independently.
-    `sampler` picks SpatialRISE, SolidRISE, PixelRISE or RISE; "mixed" averages the first and the last, with
-    half of the masks each, and so also finds causes that cut across clusters. `threshold` (one, or one for
-    each masked channel) and `max_size` go to `segment`; `alpha` and `cover` are eq. 9's. A covered entry
-    takes `baseline`: a number, an array, or "mean" for its channel's mean. Estimator "eq11" is the paper's;
-    "controlled" has the same expectation and less noise, for about a tenth more calls of the model.
+    `target` is an output's number, a cell or region of an output map, or a function of the outputs; without
+    one, every output is explained. Only `channels` (None for all) and `valid` cells, (H, W) or (C, H, W),
+    are covered, and never a missing one. A covered entry takes `baseline`: "mean" for its channel's mean,
+    a number, one for each channel, or an array.
+
+    The default sampler, "adaptive", halves the regions that matter, in at most `n_masks` (1,000) calls. Its
+    map is in the output's units, and adds up to f(observation) - f(baseline). `together` covers all channels
+    of a cell at once, as suits the colours of a photograph.
+
+    The other samplers estimate eq. 10, E[f(masked observation) m] / E[m], from `n_masks` (3,000) random
+    masks: SpatialRISE, SolidRISE, PixelRISE, RISE, or "mixed", the mean of the first and the last. Their
+    `settings` are `threshold` (0.8; or one for each channel) and `max_size` for `segment`, eq. 9's `alpha`
+    and `cover` (0.3), and the `estimator`: "eq11" is the paper's, and "controlled", the default, has the same
+    expectation and less noise. Any of these settings alone selects "spatial". `**AS_PUBLISHED` is the paper's
+    method.
     """
-    if sampler not in SAMPLERS or estimator not in ("controlled", "eq11"):
-        raise InputError(f"sampler must be one of {SAMPLERS}, and estimator 'controlled' or 'eq11'.")
-    if n_masks < 2 or not 0 < cover < 1 or not 0 <= alpha <= 1 or (batch_size is not None and batch_size < 1):
-        raise InputError("Need n_masks >= 2, 0 < cover < 1, 0 <= alpha <= 1 and batch_size >= 1.")
-    if seed < 0:
-        raise InputError(f"seed must be 0 or more, not {seed}.")
+    sampler = sampler or ("spatial" if settings else "adaptive")
+    if sampler not in ("adaptive", *SAMPLERS):
+        raise InputError(f"sampler must be one of {('adaptive', *SAMPLERS)}, not {sampler!r}.")
+    is_adaptive, masking = sampler == "adaptive", _Masking(**settings)
+    if settings if is_adaptive else together:
+        raise InputError(
+            f"Sampler {sampler!r} takes no {', '.join(settings) if is_adaptive else 'together'}."
+        )
+    if n_masks is None:
+        n_masks = DEFAULT_CALLS if is_adaptive else RANDOM_MASKS
+    if n_masks < 2 or seed < 0:
+        raise InputError(f"n_masks must be 2 or more, and seed must be 0 or more, not {n_masks} and {seed}.")
 
-    with evaluating(model, observation) as net, torch.no_grad():
-        seen = net.tensor(observation, "observation", (3,))
-        masked = changeable(seen.shape, channels, valid)
-        labels = np.broadcast_to(np.arange(masked[0].size).reshape(masked[0].shape), masked.shape).copy()
+    with asking(model, observation, target, channels, valid, baseline, batch_size) as question:
+        shape = (len(question.output), *question.seen.shape)
+        if np.prod(shape) > LARGEST_RESULT:
+            raise InputError(
+                f"Maps of all {shape[0]:,} outputs would fill the memory. Choose one with `target`."
+            )
+        maps = np.zeros((2, *shape), np.float64 if np.prod(shape) <= LARGE_RESULT else np.float32)
+        if is_adaptive:
+            level, clusters = _adaptive(question, n_masks, seed, together, maps)
+        else:
+            clusters = masking.clusters(question, sampler, channel_numbers(channels, observation))
+            level = _random(
+                question, masking.families(question, sampler, clusters, seed), n_masks, masking, maps
+            )
+
+    signed, stderr = maps if target is None else maps[:, 0]
+    return Importance(
+        labelled(signed, observation),
+        labelled(stderr, observation),
+        level if target is None else float(level[0]),
+        labelled(clusters, observation),
+        labelled(as_array(observation).copy(), observation),
+        question.calls,
+    )
+
+
+def _adaptive(
+    question: Question, calls: int, seed: int, together: bool, maps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in `maps`, one output at a time. Returns the outputs at the baseline, and the regions."""
+    found = adaptive_shares(question, calls, seed, together)
+    for signed, stderr, effect, error in zip(*maps, found.effect.T, found.stderr.T, strict=True):
+        effects = effect[found.region]
+        signed[:] = effects * found.share
+        stderr[:] = np.sqrt((effects * found.doubt) ** 2 + (error[found.region] * found.share) ** 2)
+    return as_array(question.covered_output).astype(float), found.region
+
+
+@dataclass(frozen=True)
+class _Masking:
+    """The settings of the random samplers."""
+
+    threshold: Any = 0.8
+    max_size: int | None = None
+    alpha: float = 0.3
+    cover: float = 0.3
+    estimator: str = "controlled"
+
+    def __post_init__(self) -> None:
+        if not 0 < self.cover < 1 or not 0 <= self.alpha <= 1 or self.estimator not in ESTIMATORS:
+            raise InputError(f"Need 0 < cover < 1, 0 <= alpha <= 1, and an estimator from {ESTIMATORS}.")
+
+    def clusters(self, question: Question, sampler: str, channels: Sequence[int] | None) -> np.ndarray:
+        free = question.free
+        labels = np.broadcast_to(np.arange(free[0].size).reshape(free[0].shape), free.shape).copy()
         if sampler in ("spatial", "solid", "mixed"):
-            chosen = list(range(len(seen)) if channels is None else channels)
-            labels[chosen] = segment(seen[chosen], threshold, valid=valid, max_size=max_size)
-        clusters = _largest_first(labels, masked)
+            chosen = list(range(len(free)) if channels is None else channels)
+            seen = question.seen[chosen]
+            labels[chosen] = segment(seen, self.threshold, valid=free[chosen], max_size=self.max_size)
+        return _largest_first(labels, free)
 
+    def families(
+        self, question: Question, sampler: str, clusters: np.ndarray, seed: int
+    ) -> list[ClusterMasks | SmoothMasks]:
         families: list[ClusterMasks | SmoothMasks] = []
         if sampler != "rise":
-            numbers = torch.as_tensor(np.where(masked, clusters, clusters.max() + 1), device=seen.device)
-            families.append(ClusterMasks(numbers, cover, 0 if sampler in ("solid", "pixel") else alpha, seed))
+            numbers = np.where(question.free, clusters, clusters.max() + 1)
+            alpha = 0 if sampler in ("solid", "pixel") else self.alpha
+            device = question.seen.device
+            families.append(ClusterMasks(torch.as_tensor(numbers, device=device), self.cover, alpha, seed))
         if sampler in ("rise", "mixed"):
-            families.append(SmoothMasks(seen, cover, seed))
-        run = _MaskedModel(net, seen, fill_values(seen, baseline, masked), batch_size)
-        each, found = max(2, n_masks // len(families)), []
-        for masks in families:
-            guess = _NO_GUESS if estimator == "eq11" else _fit_guess(run, masks, each // 10 - PILOT_MASKS)
-            found.append([part.cpu().numpy() for part in estimate(run, masks, each, guess)])
+            families.append(SmoothMasks(question.seen, self.cover, seed))
+        return families
 
-    means, errors = np.swapaxes(found, 0, 1)
-    estimates = means.mean(0), np.sqrt((errors**2).sum(0)) / len(families)
-    importance, stderr = (
-        np.where(masked.ravel(), part[:, :-1], part[:, -1:]).reshape(-1, *masked.shape) for part in estimates
-    )
-    return Importance(importance, stderr, estimates[0][:, -1], clusters)
+
+def _random(
+    question: Question,
+    families: list[ClusterMasks | SmoothMasks],
+    n_masks: int,
+    masking: _Masking,
+    maps: np.ndarray,
+) -> np.ndarray:
+    """Fill in `maps` with the mean of the families' estimates. Returns the mean outputs."""
+    is_plain = masking.estimator == "eq11"
+    run = _MaskedModel(question, centred=not is_plain)
+    each, free = max(2, n_masks // len(families)), question.free.ravel()
+    signed, variance = maps.reshape(*maps.shape[:2], -1)
+    level = as_array(run.offset).astype(float)
+    for masks in families:
+        guess = _NO_GUESS if is_plain else _fit_guess(run, masks, each // 10 - PILOT_MASKS)
+        for outputs, means, errors in estimate(run, masks, each, guess):
+            signed[outputs] += np.where(free, means[:, :-1] - means[:, -1:], 0) / len(families)
+            variance[outputs] += (np.where(free, errors[:, :-1], errors[:, -1:]) / len(families)) ** 2
+            level[outputs] += means[:, -1] / len(families)
+    np.sqrt(variance, out=variance)
+    return level
 
 
 class _MaskedModel:
-    """The model as a function of the mask."""
+    """The model as a function of the mask. If `centred`, less its unmasked output, which may be huge."""
 
-    def __init__(self, net: ReadyModel, seen: Tensor, fill: Tensor, batch_size: int | None) -> None:
-        self._net, self._fill, self._difference = net, fill, seen - fill
-        self.device = seen.device
-        # No gradients are kept, so batches can be larger, which spreads the cost of drawing each one.
-        self._batch_size = batch_size or net.batch_size(seen.numel() // 3)
+    def __init__(self, question: Question, centred: bool) -> None:
+        self._question, self._difference = question, question.seen - question.fill
+        self.device, self.offset = question.seen.device, question.output * centred
+        self.entries = question.seen.numel()
 
     def __call__(self, masks: Tensor) -> Tensor:
-        masked = torch.addcmul(self._fill, masks.view(-1, *self._fill.shape), self._difference)
-        return self._net.unchecked(masked)
+        fill = self._question.fill
+        masked = torch.addcmul(fill, masks.view(-1, *fill.shape), self._difference)
+        return (self._question.ask(masked) - self.offset).float()
 
     def batches(self, count: int) -> Iterator[range]:
-        return (range(count)[start : start + self._batch_size] for start in range(0, count, self._batch_size))
+        size = self._question.batch_size
+        return (range(count)[start : start + size] for start in range(0, count, size))
 
 
 @dataclass(frozen=True)
@@ -116,35 +208,39 @@ class _Guess:
     """A linear stand-in for the model, whose own eq. 10 is known exactly."""
 
     outputs: Callable[[Tensor], Tensor | float]  # from trends to (N, outputs)
-    importance: Tensor | float  # as `estimate` returns it
+    importance: Callable[[slice], Tensor | float]  # of some outputs, as `estimate` gives it
 
 
-_NO_GUESS = _Guess(lambda trend: 0.0, 0.0)
+_NO_GUESS = _Guess(lambda trend: 0.0, lambda outputs: 0.0)
 
 
 def estimate(
     run: _MaskedModel, masks: ClusterMasks | SmoothMasks, n_masks: int, guess: _Guess
-) -> tuple[Tensor, Tensor]:
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Eq. 11, applied only to what a guess gets wrong. Keeps running sums, so memory does not grow.
 
-    Returns estimates and standard errors (outputs, entries + 1); the last column is the mean output.
+    Gives a few outputs at a time, with their estimates and standard errors (outputs, entries + 1). The last
+    column is the mean output.
     """
-    weighted = weighted_squares = plain = plain_squares = torch.zeros((), device=run.device)
+    weighted, weighted_squares = torch.zeros(2, len(run.offset), run.entries, device=run.device)
+    plain, plain_squares = torch.zeros(2, len(run.offset), device=run.device)
     for batch in run.batches(n_masks):
         m, trend = masks.draw(len(batch))  # m is (masks, entries)
         residual = (run(m) - guess.outputs(trend)).T  # (outputs, masks)
-        weighted = torch.addmm(weighted, residual, m)
-        weighted_squares = torch.addmm(weighted_squares, residual.square(), m.square_())
-        plain = plain + residual.sum(1)
-        plain_squares = plain_squares + residual.square().sum(1)
+        weighted.addmm_(residual, m)
+        weighted_squares.addmm_(residual.square(), m.square_())
+        plain += residual.sum(1)
+        plain_squares += residual.square().sum(1)
 
-    # The mean output is the importance of an entry whose mask never varies.
-    sums = torch.column_stack([finite(weighted), plain * masks.mean])
-    squares = torch.column_stack([weighted_squares, plain_squares * masks.mean**2])
-    sums, squares = sums.cpu().double(), squares.cpu().double()  # not every GPU has float64
-    variance = (squares - sums**2 / n_masks).clamp(min=0) / (n_masks - 1)
-    importance = torch.as_tensor(guess.importance).cpu() + sums / n_masks / masks.mean
-    return importance, (variance / n_masks).sqrt() / masks.mean
+    at_once = max(1, LARGE_RESULT // run.entries)
+    for outputs in (slice(first, first + at_once) for first in range(0, len(plain), at_once)):
+        # The mean output is the importance of an entry whose mask never varies.
+        sums = torch.column_stack([finite(weighted[outputs]), plain[outputs] * masks.mean])
+        squares = torch.column_stack([weighted_squares[outputs], plain_squares[outputs] * masks.mean**2])
+        sums, squares = sums.cpu().double(), squares.cpu().double()  # not every GPU has float64
+        variance = (squares - sums**2 / n_masks).clamp(min=0) / (n_masks - 1)
+        importance = torch.as_tensor(guess.importance(outputs)).cpu() + sums / n_masks / masks.mean
+        yield outputs, importance.numpy(), ((variance / n_masks).sqrt() / masks.mean).numpy()
 
 
 def _fit_guess(run: _MaskedModel, masks: ClusterMasks | SmoothMasks, probes: int) -> _Guess:
@@ -153,7 +249,7 @@ def _fit_guess(run: _MaskedModel, masks: ClusterMasks | SmoothMasks, probes: int
     outputs, trends = (torch.cat(part) for part in zip(*pilot, strict=True))
     if isinstance(masks, SmoothMasks):
         level = outputs.mean(0)
-        return _Guess(lambda trend: level, level[:, None])
+        return _Guess(lambda trend: level, lambda some: level[some, None])
 
     keep, probes = 1 - masks.cover, min(max(probes - 1, 1), masks.count)
     covered = []
@@ -168,7 +264,10 @@ def _fit_guess(run: _MaskedModel, masks: ClusterMasks | SmoothMasks, probes: int
     scale = ((centred * outputs).sum(0) / (centred**2).sum(0).clamp(min=1e-30)).clamp(0, 2)
     level, slopes = (outputs - scale * guessed).mean(0), scale * slopes
     lift = (1 - masks.alpha) * keep * masks.cover / masks.mean  # Cov(trend, m) / E[m]
-    importance = level[:, None] + torch.nn.functional.pad(lift * slopes[masks.clusters].T, (0, 1))
+
+    def importance(some: slice) -> Tensor:
+        return level[some, None] + torch.nn.functional.pad(lift * slopes[:, some][masks.clusters].T, (0, 1))
+
     return _Guess(lambda trend: level + (trend - keep) @ slopes, importance)
 
 
