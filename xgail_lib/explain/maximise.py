@@ -238,6 +238,6 @@ def _bounds(means: Tensor, free: Tensor, bounds: tuple[Any, Any] | None) -> tupl
             "bounds must be a pair, low and high: each a number, or one for each channel."
         ) from error
     is_outside = (values < low[:, None].astype(values.dtype)) | (values > high[:, None].astype(values.dtype))
-    if not (np.isfinite(high - low) & (low < high)).all() or is_outside.filled(False).any():
+    if not (np.isfinite(high - low) & (low < high)).all() or np.ma.filled(is_outside, False).any():
         raise InputError("The bounds must be finite, with low under high, and hold the mean observation.")
     return torch.tensor(low).to(means).view(-1, 1, 1), torch.tensor(high - low).to(means).view(-1, 1, 1)

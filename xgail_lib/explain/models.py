@@ -52,7 +52,9 @@ class ReadyModel:
 
     def _raw(self, observations: Tensor) -> Any:
         given: Any = observations.to(self.dtype)
-        answer = self.model(as_array(given) if self.takes_numpy else given)
+        if self.takes_numpy:
+            given = as_array(given)
+        answer = self.model(given)
         is_squeezed = len(observations) == 1 and getattr(answer, "shape", (1,))[:1] != (1,)
         return answer[None] if is_squeezed else answer
 

@@ -76,7 +76,7 @@ def _index(target: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
 
 
 def _fits(part: Any, length: int) -> bool:
-    return isinstance(part, slice) or (isinstance(part, int | np.integer) and 0 <= part < length)
+    return isinstance(part, slice) or (isinstance(part, int | np.integer) and 0 <= int(part) < length)
 
 
 def _floats(values: Any) -> Tensor:
@@ -87,5 +87,7 @@ def _floats(values: Any) -> Tensor:
                 f"The model must return numbers, not {array.dtype.name} values. Explain a classifier by its "
                 "probabilities."
             )
-        values = torch.tensor(array.astype(np.result_type(array, np.float32), order="C").filled(np.nan))
+        values = torch.tensor(
+            np.ma.filled(array.astype(np.result_type(array, np.float32), order="C"), np.nan)
+        )
     return values if values.dtype == torch.float64 else values.float()

@@ -146,7 +146,5 @@ def _tried_with_gaps(question: Question) -> Question:
 
 
 def _in_double_precision(net: ReadyModel) -> ReadyModel:
-    is_module = isinstance(net.model, torch.nn.Module)
-    return replace(
-        net, model=copy.deepcopy(net.model).double() if is_module else net.model, dtype=torch.float64
-    )  # type: ignore[attr-defined]
+    model = copy.deepcopy(net.model).double() if isinstance(net.model, torch.nn.Module) else net.model
+    return replace(net, model=model, dtype=torch.float64)
