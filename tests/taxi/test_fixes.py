@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from xgail_lib.taxi.preparing.episodes import arrivals, cells_of, decide, parked, resample
 from xgail_lib.taxi.preparing.fixes import Fixes, clean
 from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, STAY, STEPS, Grid, action_of
+from xgail_lib.taxi.world.states import NO_HEADING
 
 GRID = Grid(0.0, 0.0, 0.01, 50, 50)
 
@@ -95,3 +96,63 @@ def test_cleaning_ignores_row_order_and_accounts_for_every_row(seed):
     np.testing.assert_array_equal(trace.fixes, shuffled.fixes)
     assert len(trace.linked) + sum(trace.dropped.values()) == size
     assert actions(raw) == actions(raw.take(rng.permutation(size)))
+
+
+def standing(minutes, every=60, lon=0.11, noise=5, occupied=0, seed=0):
+    """A taxi that stands on the edge between two cells, with `noise` metres of GPS error."""
+    time = np.arange(0, 60 * minutes + 1, every)
+    lat, lon = np.random.default_rng(seed).normal([[0.255], [lon]], noise / 111_195, (2, len(time)))
+    return fixes(lon, occupied, time, lat)
+
+
+@pytest.mark.parametrize("every", [5, 60, 300])
+@pytest.mark.parametrize("step", [15, 60, 180])
+@pytest.mark.parametrize("noise", [5, 25])
+def test_a_night_on_a_cells_edge_makes_no_decision(every, step, noise):
+    assert actions(standing(360, every, noise=noise), step=step) == []
+
+
+def test_a_short_wait_on_a_cells_edge_is_staying_and_not_moving():
+    assert actions(standing(15)) == [STAY] * 15
+
+
+def test_parking_goes_on_while_the_receiver_is_silent():
+    night = standing(360)
+    assert actions(night.take(night.time % 3600 < 300)) == []
+
+
+def test_a_meter_left_running_is_parking_too():
+    assert parked(resample(clean(standing(30, occupied=1), GRID), 60)).all()
+
+
+def test_cruising_within_one_cell_is_seeking_however_long_it_lasts():
+    turn = np.arange(41)
+    circling = fixes(0.105 + 0.003 * np.cos(turn), lat=0.255 + 0.003 * np.sin(turn))
+    assert actions(circling) == [STAY] * 40
+
+
+@given(st.integers(0, 1000))
+def test_parking_agrees_with_its_definition(seed):
+    rng = np.random.default_rng(seed)
+    stride = np.repeat(rng.choice([0, 8, 31, 300], 12), rng.integers(3, 25, 12)) / 111_195
+    ticks = resample(clean(fixes(0.1 + np.cumsum(stride), time=120 * np.arange(len(stride))), GRID), 120)
+    expected = np.zeros(len(stride), bool)
+    for start in range(len(stride) - 10):
+        expected[start : start + 11] |= 111_195 * (ticks.lon[start + 10] - ticks.lon[start]) <= 150
+    np.testing.assert_array_equal(parked(ticks), expected)
+
+
+def test_a_heading_is_the_last_move_of_the_same_search():
+    lon = [0.105, 0.105, 0.115, 0.115, 0.115, 0.105, 0.105, 0.105, 0.105, 0.115]
+    found = decisions(fixes(lon, [0, 0, 0, 0, 0, 0, 1, 1, 0, 0]))
+    heading, stays = arrivals(found)
+    assert found.action.tolist() == [STAY, 2, STAY, STAY, 6, PICKUP, 2]
+    assert heading.tolist() == [NO_HEADING, NO_HEADING, 2, 2, 2, 6, NO_HEADING]
+    assert stays.tolist() == [0, 1, 0, 1, 2, 0, 0]
+
+
+def test_lost_driving_is_counted_by_its_cause_and_a_night_off_is_not():
+    time = np.cumsum([0, 60, 900, 60, 60, 60, 30_000])
+    trace = clean(fixes([0.005, 0.015, 0.055, 0.355, 0.365, 0.375, 0.015], time=time), GRID)
+    assert trace.seconds_lost.tolist() == [900, 60, 0]
+    assert clean(fixes([0.005, -0.005, 0.005]), GRID).seconds_lost.tolist() == [0, 0, 120]

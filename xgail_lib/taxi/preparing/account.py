@@ -3,7 +3,7 @@
 from typing import Any
 
 from xgail_lib.taxi.preparing.fixes import LOSSES
-from xgail_lib.taxi.preparing.scales import LATE, USUAL_STEP
+from xgail_lib.taxi.preparing.scales import is_sparse
 from xgail_lib.taxi.world.folds import FEWEST_TAXIS
 
 
@@ -14,7 +14,7 @@ def describe(summary: dict[str, Any]) -> list[str]:
     hours, total = summary["hours"], sum(summary["hours"].values())
     kept = [f"{spent / total:.0%} {use}" for use, spent in hours.items() if use not in LOSSES]
     lines = [
-        *_pace(summary["interval"], summary["step"]),
+        *_pace(summary),
         f"Of {_hours(total)} on record: {', '.join(kept)}.",
     ]
     lines += [
@@ -34,13 +34,16 @@ def describe(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _pace(interval: int | None, step: int) -> list[str]:
+def _pace(summary: dict[str, Any]) -> list[str]:
+    interval, step = summary["interval"], summary["step"]
     if interval is None:
         return [f"A decision is read every {step} s."]
     lines = [f"A moving taxi reports about every {interval} s, and a decision is read every {step} s."]
-    if interval > (1 + LATE) * USUAL_STEP:
-        lines.append(f"A search or fare shorter than {interval} s can fall between two fixes, and be missed.")
-    if interval > (1 + LATE) * step:
+    if missed := summary.get("pickups_missed"):
+        lines.append(
+            f"Short searches and fares fall between fixes, so {missed:.0%} or more of pickups are missed."
+        )
+    if is_sparse(interval, step):
         lines.append("With so short a step, many decisions are guessed between fixes. Leave out --step.")
     return lines
 

@@ -124,7 +124,7 @@ def _summary(totals: Statistics, overview: Overview, source: Source) -> dict[str
         "timezone": source.timezone,
         "days": dict(zip(SPLITS, overview.calendar.days, strict=True)),
         "dealt_by": overview.calendar.dealt_by,
-    }
+    } | ({"pickups_missed": round(overview.pickups_missed, 3)} if overview.pickups_missed else {})
 
 
 def _by_split(decisions: Tally, counted: np.ndarray, space: StateSpace) -> dict[str, ActionCounts]:

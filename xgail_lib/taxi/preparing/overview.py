@@ -15,7 +15,15 @@ from xgail_lib.taxi.preparing.days import Calendar as Calendar
 from xgail_lib.taxi.preparing.episodes import cells_of, parked, resample
 from xgail_lib.taxi.preparing.fixes import Fixes, clean
 from xgail_lib.taxi.preparing.pooling import is_shared, sums_and_squares
-from xgail_lib.taxi.preparing.scales import WORLD, Survey, choose_grid, choose_step, lengthen_step, survey
+from xgail_lib.taxi.preparing.scales import (
+    WORLD,
+    Survey,
+    choose_grid,
+    choose_step,
+    is_sparse,
+    lengthen_step,
+    survey,
+)
 from xgail_lib.taxi.preparing.settings import Settings
 from xgail_lib.taxi.world.folds import FEWEST_TAXIS
 from xgail_lib.taxi.world.grid import Grid
@@ -35,6 +43,7 @@ class Overview:
     interval: int | None  # the usual seconds between the fixes of a moving taxi
     calendar: Calendar
     depots: np.ndarray  # (cells,) bool
+    pickups_missed: float = 0.0  # an estimate of their share, where fixes are sparse
 
 
 def look_over(for_each: ForEach, rows: int, calendar: Calendar, settings: Settings) -> Overview:
@@ -47,7 +56,8 @@ def look_over(for_each: ForEach, rows: int, calendar: Calendar, settings: Settin
     if not settings.step and not settings.cell_size:
         step = lengthen_step(found, step, grid)
     use_of_cells = sum(for_each(partial(_use_of_cells, rows=rows, grid=grid, step=step)))
-    return Overview(grid, step, found.interval, calendar, _depots(np.asarray(use_of_cells), step))
+    missed = found.pickups_missed if is_sparse(found.interval) else 0.0
+    return Overview(grid, step, found.interval, calendar, _depots(np.asarray(use_of_cells), step), missed)
 
 
 def _sample(fixes: Fixes, ids: list[str], rows: int) -> Fixes:

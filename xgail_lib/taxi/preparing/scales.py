@@ -31,6 +31,7 @@ class Survey:
     by_speed: Tally  # km/h, of vacant taxis that are moving
     seeking: Tally  # the cell of `WORLD`, in the last minutes before a pickup
     seen: Tally  # the cell of `WORLD`; this counts the fixes that are linked to another
+    fares: np.ndarray  # pickups, and the searches and fares that show in a single fix
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
@@ -41,6 +42,16 @@ class Survey:
     def interval(self) -> int | None:
         """The usual seconds between the fixes of a moving taxi, or None if none ever moves."""
         return _median(self.by_interval)
+
+    @property
+    def pickups_missed(self) -> float:
+        """Roughly the share of pickups that fell between fixes.
+
+        With every second fix gone, half of the spells that show in a single fix would vanish, and a pickup
+        with each. About as many, or more, vanished on the way from a continuous record to this one.
+        """
+        pickups, single = self.fares
+        return float(single / max(2 * pickups + single, 1))
 
 
 def survey(trace: Trace, with_places: bool) -> Survey:
@@ -60,14 +71,21 @@ def survey(trace: Trace, with_places: bool) -> Survey:
     speed = 3.6 * metres(start.lat, start.lon, end.lat, end.lon) / seconds[cruising]
     by_speed = Tally.of(np.rint(speed).astype(np.int64), seconds[cruising])
 
+    changes = trace.linked[:-1] & (fixes.occupied[:-1] != fixes.occupied[1:])
+    fares = np.array([len(trace.pickups), np.count_nonzero(changes[:-1] & changes[1:])])
     if not with_places:
         nothing = Tally.of(np.zeros(0, np.int64))
-        return Survey(by_interval, by_speed, nothing, nothing)
+        return Survey(by_interval, by_speed, nothing, nothing, fares)
     place, seeking = WORLD.cell_of(fixes.lat, fixes.lon), _near_a_pickup(trace)
     in_a_drive = (trace.linked | np.roll(trace.linked, 1)).astype(np.int64)
     return Survey(
-        by_interval, by_speed, Tally.of(place[seeking], seconds[seeking]), Tally.of(place, in_a_drive)
+        by_interval, by_speed, Tally.of(place[seeking], seconds[seeking]), Tally.of(place, in_a_drive), fares
     )
+
+
+def is_sparse(interval: int | None, step: int = USUAL_STEP) -> bool:
+    """Whether fixes are too far apart to support a decision every `step` seconds."""
+    return interval is not None and interval > (1 + LATE) * step
 
 
 def choose_step(interval: int | None, asked: int | None) -> int:
