@@ -17,6 +17,10 @@ from xgail_lib.taxi.advising.counts import ANY_HEADING, SearchCounts, total
 from xgail_lib.taxi.world.grid import DIRECTIONS
 from xgail_lib.taxi.world.searches import FARE, rows_where
 
+# One real move may stand for at most this many of the policy's. Clipping weights so gives up some credit for
+# a narrower interval. On San Francisco's validation days, 100 and 200 gave the highest lower end.
+MOST_WEIGHT = 100
+
 
 class RealSearches:
     """The held-out searches of one period.
@@ -44,14 +48,16 @@ class RealSearches:
             _leaving_out_each_day(total(rows, axes, sums)) for sums in (rows["visits"], minutes)
         )
         after_any = minutes.sum(1, keepdims=True) / np.maximum(moves.sum(1, keepdims=True), 1)
-        self._sooner = (after_any - minutes / np.maximum(moves, 1)) * (moves > 0)
+        self._sooner = after_any - minutes / np.maximum(moves, 1)
+        self._most_credited = MOST_WEIGHT * moves
 
     def minutes_saved(self, moves: np.ndarray) -> np.ndarray:
         """What making `moves` (cells, 10, 8) saves: by all days' searches, and then without each day's.
 
         A move that no held-out taxi made gets no credit.
         """
-        return np.einsum("dal,la->d", self._sooner, moves.reshape(-1, DIRECTIONS)[self._left])
+        credited = np.minimum(moves.reshape(-1, DIRECTIONS)[self._left].T, self._most_credited)
+        return np.sum(credited * self._sooner, (1, 2))
 
 
 def jackknife(estimates: np.ndarray) -> Interval:

@@ -15,6 +15,10 @@ Rival = Callable[[Plan], np.ndarray]  # the (cells, 10, 8) chances of each direc
 HOTSPOTS = 5  # the best of 1, 3, 5, 10, 20 and 40 by the real searches of San Francisco's validation days
 
 
+def the_advice(plan: Plan) -> np.ndarray:
+    return plan.policy
+
+
 def imitating_the_fleet(plan: Plan) -> np.ndarray:
     return plan.model.fleet
 
@@ -44,5 +48,15 @@ def heading_for_a_hotspot(adviser: Adviser, hotspots: int = HOTSPOTS) -> Rival:
         after = plan.model.after_moving(np.broadcast_to(distance[:, None], plan.directions.shape))
         closest = np.where(plan.allowed, after[:, None], np.inf).argmin(-1)
         return plan.model.following(np.where(plan.allowed.any(-1), closest, NO_ADVICE))
+
+    return policy
+
+
+def turning_at_random(seed: int) -> Rival:
+    """One supported move for each cell and heading, drawn by lot: advice that knows nothing."""
+
+    def policy(plan: Plan) -> np.ndarray:
+        lots = np.random.default_rng([seed, plan.period]).random(plan.allowed.shape) * plan.allowed
+        return plan.model.following(np.where(plan.allowed.any(-1), lots.argmax(-1), NO_ADVICE))
 
     return policy

@@ -1,6 +1,7 @@
 """A simulated city in which advice can really be followed, so that estimates of its worth can be checked."""
 
 from dataclasses import dataclass, field, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from xgail_lib.taxi.advising.model import NO_ADVICE
 from xgail_lib.taxi.world.city import day_class
 from xgail_lib.taxi.world.searches import HOURS_PER_PERIOD, PERIODS_PER_DAY
 from xgail_lib.taxi.world.simulate import SimulatedCity
+
+
+class TrueMinutes(NamedTuple):
+    followers: float  # NaN if nobody follows
+    fleet: float
 
 
 @dataclass(frozen=True)
@@ -31,14 +37,13 @@ class TrialCity(SimulatedCity):
         found[0] *= not self.even_demand
         return found
 
-    def minutes_per_fare(self) -> np.ndarray:
-        """The true seeking minutes for each fare: of the followers, and of the others. NaN for nobody."""
+    def minutes_per_fare(self) -> TrueMinutes:
+        """Drive the city, and count the seeking minutes for each fare."""
         occupied = self._drive()[2][:, : self.days * self.taxis] > 0
         follows = np.arange(occupied.shape[1]) % self.taxis < self.followers
         minutes, fares = (~occupied[:-1]).sum(0), (~occupied[:-1] & occupied[1:]).sum(0)
-        return np.array(
-            [minutes[who].sum() / fares[who].sum() if who.any() else np.nan for who in (follows, ~follows)]
-        )
+        followers = minutes[follows].sum() / fares[follows].sum() if follows.any() else np.nan
+        return TrueMinutes(float(followers), float(minutes.sum() / fares.sum()))
 
     def _choose(
         self, minute: int, driver: np.ndarray, cell: np.ndarray, heading: np.ndarray, rng: np.random.Generator
