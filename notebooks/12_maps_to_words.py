@@ -2,7 +2,7 @@
 # # From maps to words
 #
 # xGAIL explains a taxi with heat maps, and leaves a person to tell the story. Ms. Pac-Man tells her own, in a
-# sentence. Can a taxi policy do that too, and would the sentence be true?
+# sentence. Can a taxi policy do that too, and would the sentence be true of the drivers?
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -16,249 +16,269 @@ import torch
 
 from xgail_lib import taxi
 from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.claims import quote
 from xgail_lib.course.studies.explorers import city_views
 from xgail_lib.course.studies.taxi import words
 from xgail_lib.exercises import check
-from xgail_lib.explain.sentences import confirm
 from xgail_lib.taxi.explaining import sentences
 from xgail_lib.taxi.explaining.interventions import sectors
 from xgail_lib.viz import explorers, maps, style
 from xgail_lib.viz.report_figures import draw_reasons
 
 chapter = Chapter(profile, device, budget)
-chapter.quote({"words.least_effect": sentences.LEAST_EFFECT, "words.least_pull": sentences.LEAST_PULL})
+chapter.quote({"words.least_effect": sentences.LEAST_EFFECT})
 
 city = taxi.load_city()
 observe = taxi.Observer(city, chapter.device)
 policy = taxi.load_strategy(city=city, device=chapter.device).policy
 
-# The example is the first named place where the policy has a reason to give, at the paper's time of day.
+# The example is the first named place whose sentence gives a reason, at the paper's time of day.
 for place in city.places:
-    state = city.state_at(place.name, "18:50")
+    state = city.state_at(place.name, "18:50", heading="north")
     if (sentence := taxi.describe(policy, observe, state)).clauses:
         break
-figure, panels = maps.channel_grid(["Real traffic", "SpatialRISE"], extra=0.3)
+figure, panels = maps.channel_grid(["At this hour", "What it adds"], extra=0.3)
 maps.draw_traffic(panels[0], observe, state, observe(state), action=sentence.direction, names=3)
 draw_reasons(panels[1], observe, state, sentence)
 chapter.show(
     figure,
     f"**“{sentence.text}”** A vacant taxi at {place.name} on a weekday. Red cells in the lower row make that "
-    "direction likelier, and the yellow outline is what the sentence is about. A star is the place "
-    "that it names.",
+    "direction likelier than usual, and the yellow outline is what the sentence is about.",
     alt="Four traffic maps round a driver, above four importance maps in which a small region is outlined.",
 )
 
 # %% [markdown]
-# **You will learn** how to turn an importance map into a sentence whose every reason has been tested, how
-# often such sentences match a rule that we planted, and what they cannot tell you about real drivers.
+# **You will learn** how to split a decision into habit and taste, how to turn the taste into a sentence whose
+# every reason has been tested, and how often such sentences match a rule that we planted.
 #
-# **You need** Gi\* and SpatialRISE from chapter 4, and verified reasons from {doc}`09_rules_to_sentences`.
+# **You need** the policy of {doc}`02_learning_the_strategy`, and verified reasons from
+# {doc}`09_rules_to_sentences`.
 #
-# **It takes** about 30 minutes to study, and under a minute to run.
+# **It takes** about 35 minutes to study, and under a minute to run.
 #
 # ## Ask it yourself
 #
 # Click a place, then choose a time and a direction. Compare the sentence with the maps under it: does it name
-# the region that you would have picked? In JupyterLab you can click any street, at any time.
+# the region that you would have picked? In JupyterLab you can click any street, at any time and heading.
 
 # %% tags=["hide-input"]
 chapter.stored(city_views)
 explorers.city()
 
 # %% [markdown]
-# ## One planner, two worlds
-#
-# Neither paper does this. But Pac-Man's verified sentences never needed a maze. Their planner asks for three
-# things, and a taxi has each of them.
-#
-# | The planner needs | Ms. Pac-Man | A taxi |
-# |---|---|---|
-# | things to talk about | ghosts, pellets, rows of dots | hotspots and coldspots of one traffic map |
-# | the *support* for a decision | the move's lead in $Q$ | the odds of the direction |
-# | a way to take a thing away | delete it from the game's memory | level it to the map's mean |
+# ## Habit first
 #
 # A vacant taxi often stays in its cell or picks someone up, and neither is much of a choice. So we explain
-# the direction $d$ *given that the taxi moves*:
+# the direction $d$ *given that the taxi moves*. For an observation $O$ its chance is
 #
 # $$
-# p(O) = \tilde\pi(d \mid O) = \frac{\pi(d \mid O)}{\sum_{d'=0}^{7} \pi(d' \mid O)} .
+# p(O) = \frac{\pi(d \mid O)}{\sum_{d'=0}^{7} \pi(d' \mid O)} .
 # $$ (words-support)
 #
-# A region $R$ is a set of cells in one channel. Let $O_R$ be the observation $O$ with those cells set to that
-# channel's mean over the window. The support is the odds of $d$, and the *effect* of $R$ is the share of them
-# that goes with it:
+# Let $\bar O$ be the same observation with every cell of every map at its own mean over the week. The
+# *habit* is $p(\bar O)$: what taxis do here, arriving this way, when nothing is unusual. All that the maps
+# can explain is the difference, $p(O) - p(\bar O)$.
+
+# %%
+seen, usual, way = observe(state), observe.usual(state), sentence.direction
+
+
+def chance(observation):
+    moves = policy(observation[None])[0, :8]
+    return float(moves[way] / moves.sum())
+
+
+print(f"habit {chance(usual):.1%}, and at this hour {chance(seen):.1%}")
+
+# %% [markdown]
+# ## Then a reason, tested
+#
+# Pac-Man's verified sentences never needed a maze. They need three things, and a taxi has each of them.
+#
+# | A sentence needs | Ms. Pac-Man | A taxi |
+# |---|---|---|
+# | things to talk about | ghosts, pellets, dots | regions of one map that are above or below their usual |
+# | the *support* for a decision | the move's lead in $Q$ | the odds of the direction |
+# | a way to take a thing away | delete it from the game's memory | set it to its usual level |
+#
+# A region $R$ is a set of cells in one map. Let $O_R$ be $O$ with those cells set to their usual level. The
+# support is the odds of $d$, and the *effect* of $R$ is the share of the odds that goes with it:
 #
 # $$
 # o(O) = \frac{p(O)}{1 - p(O)}, \qquad e(R) = 1 - \frac{o(O_R)}{o(O)} .
 # $$ (words-effect)
-#
-# This is the function that picks Pac-Man's reasons, unchanged. It works out {eq}`words-effect` for every
-# candidate in one batch, and keeps the strongest two that pass.
 
-# %% tags=["hide-input"]
-chapter.source(confirm)
 
-# %% [markdown]
-# ## Where the candidates come from
-#
-# A game comes with objects. A map does not, so we have to cut them out, and xGAIL's two tools do just that.
-# **Gi\*** finds the cells that are unusually high or low, which are the only ones worth a word like "many" or
-# "slow". **SpatialRISE** says which of those raise $p$. A region that lies in the direction of travel is one
-# that the policy heads *toward*. One that lies at least a right angle off is one that it heads *away from*.
+# %%
+def effect(channel, cells):
+    without = seen.clone()
+    without[channel][cells] = usual[channel][cells]
+    before, after = chance(seen), chance(without)
+    return 1 - (after / (1 - after)) / (before / (1 - before))
 
-# %% tags=["hide-input"]
-chapter.source(sentences.propose, sentences.in_character)
 
 # %% [markdown]
-# A candidate must then pass two tests.
+# A game comes with objects. A map does not, so we have to cut them out. The plainest way is to try each map
+# on each side of the taxi, taking the cells above their usual level apart from those below.
+
+# %%
+sides = torch.as_tensor(sectors(7), device=seen.device)  # (8, 15, 15)
+candidates = []
+for channel, name in enumerate(taxi.TRAFFIC, 1):
+    above = seen[channel] > usual[channel]
+    for side, compass in zip(sides, taxi.ACTIONS, strict=False):
+        for level, cells in (("high", side & above), ("low", side & ~above)):
+            candidates.append((effect(channel, cells), f"{level} {name} to the {compass}"))
+
+for share, phrase in sorted(candidates, reverse=True)[:4]:
+    print(f"{share:5.1%} of the odds: {phrase}")
+
+# %% [markdown]
+# Each line is true of the *policy*. But a reader will hear it as a claim about *drivers*, and the taxis
+# themselves make the maps. Volume is high wherever vacant taxis chose to go, so a net predicts well by
+# following it, whatever drivers think of traffic. {doc}`14_what_people_want` shows how to tell a taste from
+# that echo. So `taxi.describe` keeps a candidate only if it passes three tests.
 #
-# 1. **The region matters.** Levelling it must take away at least {glue:text}`words.least_effect:.0%` of the
-#    support. SpatialRISE averages over observations with a third of their cells covered, so it only suggests
-#    this. The test checks it on the observation that the policy really saw.
-# 2. **The taste is general.** "Toward long waits" tells a reader that this policy *likes* waiting. So raising
-#    that channel on each side of the driver in turn must draw it that way on average, with at least
-#    {glue:text}`words.least_pull:.0%` of the strongest channel's pull. This throws out the quirks that any
-#    trained net has.
+# 1. **Drivers have the taste.** Their own choices must show that they go toward that map, or away from it,
+#    however it is measured. A region that draws them must lie ahead, and one that repels them must lie
+#    aside or behind.
+# 2. **The policy has it too.** Raising that map on each side in turn must move the policy the same way on
+#    average. This throws out the quirks of a trained net.
+# 3. **The region matters.** Its effect must be at least {glue:text}`words.least_effect:.0%`.
 #
-# A region is named after a place that lies in or beside it, and otherwise by the compass.
-#
+# It cuts finer regions than ours, from an importance map, by calling `explain.describe`
+# ({doc}`13_your_own_data`). A region is named after a place in or beside it, and otherwise by the compass.
+# Its figures are those of our two functions:
+
+# %%
+sentence = taxi.describe(policy, observe, state)
+assert np.allclose([sentence.usually, sentence.chance], [chance(usual), chance(seen)], atol=1e-4)
+for clause in sentence.clauses:
+    region = clause.subject
+    assert abs(clause.effect - effect(region.channel, torch.as_tensor(region.cells))) < 1e-3
+print(*sentence.evidence(), sep="\n")
+
+# %% [markdown]
 # ## A policy whose reasons we know
 #
 # This driver likes pickups, dislikes waiting, and looks at nothing else. We put it in real San Francisco
-# traffic, where busy streets and pickups go together, so that a careless explainer would be tempted by
-# volume. We wrote it by hand, though the sentence calls any model "the learned policy".
+# traffic, where busy streets and pickups go together, and allow the explainer to name any of the four maps.
 
 # %%
 ahead = torch.tensor(sectors() / sectors().sum((1, 2), keepdims=True)).float()  # (8, 15, 15)
+likes = torch.tensor([0.0, 6, 0, 0, -6])  # channel 0, pickups, volume, speed, waiting
 
 
-def driver_who(**likes):
-    weights = torch.tensor([0.0, *(likes.get(channel, 0.0) for channel in taxi.TRAFFIC)])
-    return lambda seen: torch.einsum("nchw,c,dhw->nd", seen.cpu(), weights, ahead).softmax(1)
+def toy(observations):
+    return torch.einsum("nchw,c,dhw->nd", observations.cpu(), likes, ahead).softmax(1)
 
 
-toy = driver_who(pickups=6, waiting=-6)
+allowed = {"pickups": 1, "volume": 1, "speed": -1, "waiting": -1}
 for name in ("the Castro", "the Marina", "General Hospital"):
-    print(f"{name}: {taxi.describe(toy, observe, city.state_at(name, '18:50')).text}")
+    said = taxi.describe(toy, observe, city.state_at(name, "18:50"), tastes=allowed)
+    print(f"{name}: {'; '.join(clause.phrase for clause in said.clauses) or 'no reason'}")
 
 # %% [markdown]
-# It never mentions volume or speed, and it cannot: levelling a map that the policy does not read has an
+# It never mentions volume or speed, and it cannot: changing a map that the policy does not read has an
 # effect of exactly zero.
 #
 # ## San Francisco, in words
 #
-# Now the learned policy, at two places through a weekday. The first percentage is {eq}`words-support`.
-# "Usually" is its mean at that cell over the whole week, so the gap between the two is what this time of day
-# adds.
+# Now the learned policy, at one corner. Each sentence ends with what drivers did there on days that the
+# policy never trained on, within an hour or so of that time. Changing the heading changes far more than
+# changing the hour. `xgail explain --at "Powell Station" --time 18:50 --heading north` prints the same.
 
 # %%
-rows = [
-    (name, taxi.describe(policy, observe, city.state_at(name, time)).text)
-    for name in ("Powell Station", "the Castro")
-    for time in ("03:00", "08:30", "18:50", "23:30")
-]
-chapter.table(["Place", "Sentence"], rows)
+rows = []
+for heading, time in (("north", "08:30"), ("north", "18:50"), ("west", "18:50"), (None, "18:50")):
+    said = taxi.describe(policy, observe, city.state_at("Powell Station", time, heading=heading))
+    rows.append((heading or "any", said.text))
+chapter.table(["Last move", "Sentence"], rows)
 
 # %% [markdown]
-# `xgail explain --at 37.784,-122.408 --time 18:50` prints the same for any point, with the evidence:
-
-# %%
-print(*sentence.evidence(), sep="\n")
-
-# %% [markdown]
-# Sometimes no region passes. The policy is also told where it is, and much of what a driver does follows from
-# the street plan and not from the traffic. Then the sentence says so, which is better than a made-up reason.
-#
 # ## Try to catch it lying
 #
-# Each clause is true of the *policy*, by construction. A reader will hear it as a claim about *drivers*. To
-# test that we need drivers whose minds we can read, so we go to the simulated city. Its drivers like pickups
-# and dislike speed in the two cells ahead, and ignore volume and waiting. We learn a policy from their raw
-# GPS files, and ask it about moves that they made on held-out days, the unlikely ones included.
+# To test a claim about drivers we need drivers whose minds we can read, so we go to simulated cities. In six
+# of them drivers have two tastes each, and in six more they ignore all four maps. In all twelve they also
+# have habits and follow a hidden field, and the maps record their choices. We learn a policy in each, and ask
+# it about moves made on held-out days, the unlikely ones included. We designed the sentences on other cities.
 #
-# A clause counts as right only if the same change, made to the simulator's hidden field in the same cells,
-# lowers the *true* chance of that move. The wrong channel, the wrong sign and the wrong place all count
-# against it.
+# A clause counts as right only if the same change, made to the simulator's true field in the same cells,
+# lowers the *true* chance of that move. The wrong map, the wrong sign and the wrong place all count against
+# it. As a rival we drop the first test, and take the policy's word for what drivers like.
 
 # %% tags=["hide-input"]
-planted = chapter.stored(words.planted_sentences)
-tests = {"neither": "no test", "region": "the region matters", "both": "…and the taste is general"}
-scores = {"precision": "Clauses that agree with the planted rule", "coverage": "Moves that get a reason"}
-figure, panels = plt.subplots(1, 2, figsize=(style.PAGE_WIDTH, 1.9), sharey=True)
-for axes, (score, title) in zip(panels, scores.items(), strict=True):
-    by_seed = 100 * np.array([planted.details[f"{test}.{score}"] for test in tests])
-    axes.barh(list(tests.values()), by_seed.mean(1), 0.6, color=[style.GREY, style.SKY, style.BLUE])
-    axes.plot(by_seed, range(len(tests)), "k|")
-    axes.set(title=title, xlabel="%", xlim=(0, 102), ylim=(2.5, -0.5))
-chapter.show(
-    figure,
-    "**The tests buy truth with silence.** Simulated cities; each tick is one city with its own fields "
-    "and its own trained policy.",
-    alt="Two bar charts. Adding tests raises the share of right clauses and lowers the share of moves "
-    "explained.",
+planted = chapter.stored(words.planted_sentences).figures
+speakers = {"ours": "All three tests", "policy_alone": "The policy's word", "untrained": "An untrained net"}
+speakers["guess"] = "A guess"
+scores = {
+    "precision": "Reasons that are right",
+    "coverage": "Moves that get a reason",
+    "indifferent": "The same, for indifferent drivers",
+}
+
+
+def score(name):
+    name = f"taxi.sentences.{name}"
+    within = {key: min(max(value, 0), 1) for key, value in planted.items()}
+    return quote(within, name, ".0%") if name in planted else "–"
+
+
+chapter.table(
+    ["Simulated cities", *scores.values()],
+    [(label, *(score(f"{speaker}.{name}") for name in scores)) for speaker, label in speakers.items()],
 )
 
 # %% [markdown]
-# With both tests, {glue:text}`taxi.sentence_precision:.1%` of clauses agree with the planted rule (95%
-# interval over the cities: {glue:text}`taxi.sentence_precision.low:.1%` to
-# {glue:text}`taxi.sentence_precision.high:.1%`), and {glue:text}`taxi.sentence_coverage:.0%` of moves get a
-# reason. With neither, every move gets one, and only {glue:text}`taxi.sentences.neither.precision:.0%` of the
-# clauses are right. We chose the two thresholds on other cities than these.
+# Brackets hold 95% intervals over cities. With all three tests, {glue:text}`taxi.sentence_precision:.1%` of
+# {glue:text}`taxi.sentences.clauses` clauses agree with the planted rule, and indifferent drivers get a
+# reason for {glue:text}`taxi.sentences.ours.indifferent:.0%` of their moves. Taking the policy's word gives
+# them one for {glue:text}`taxi.sentences.policy_alone.indifferent:.0%`, and every one of those is false.
+# The guess names a random map and level in the cell that the taxi drove to.
 #
-# A harder judge levels the hidden field to its mean, and so also asks whether it really is high where the
-# measured map is. It passes {glue:text}`taxi.sentences.both.strict_precision:.1%`. An untrained net sees the
-# very same hotspots but hardly responds to them, and is given a reason for
-# {glue:text}`taxi.sentences.untrained.coverage:.1%` of moves. So the words come from the policy, and not from
-# the map alone.
+# A harder judge sets the true field to its own daily mean, and so also asks whether the field really is
+# unusual where the measured map is. It passes {glue:text}`taxi.sentences.ours.strict_precision:.0%` of our
+# clauses.
 #
-# Real drivers have no planted rule, but we can ask for a second opinion. If a clause reflects the data, and
-# not one training run, then a policy trained another way should respond to the same region.
-#
-# In San Francisco {glue:text}`taxi.real_sentences.coverage:.0%` of held-out moves get a reason, and
-# {glue:text}`taxi.real_sentences.named:.0%` of those sentences name a place. When we level the same regions
-# for a policy trained by behaviour cloning, its chance of the move falls too in
-# {glue:text}`taxi.real_sentences.borne_out:.0%` of cases ({glue:text}`taxi.real_sentences.borne_out.low:.0%`
-# to {glue:text}`taxi.real_sentences.borne_out.high:.0%`). A coin would manage half.
+# Real drivers have no planted rule. But we can see what the first test keeps out of San Francisco's
+# sentences, and whether the policy's chances match what drivers did.
 
 # %% tags=["hide-input"]
 real = chapter.stored(words.real_sentences)
-labels = {
-    f"{channel} {sign:+}": f"{verb} {channel}"
-    for sign, verb in ((1, "likes"), (-1, "dislikes"))
-    for channel in taxi.TRAFFIC
-}
-counts = np.array([real.details["tastes"].get(key, 0) for key in labels])
-shares = dict(zip(labels, counts / max(counts.sum(), 1), strict=True))
-chapter.quote({f"words.likes_{channel}": shares[f"{channel} +1"] for channel in ("volume", "pickups")})
-figure, axes = plt.subplots(figsize=(style.PAGE_WIDTH, 2.1))
-colours = np.repeat([style.VERMILION, style.BLUE], len(taxi.TRAFFIC))
-names = [label.replace(" ", "\n") for label in labels.values()]
-axes.bar(names, [100 * share for share in shares.values()], color=colours)
-axes.set_ylabel("share of clauses (%)")
+figure, (named, fit) = plt.subplots(1, 2, figsize=(style.PAGE_WIDTH, 2.7), width_ratios=(1.5, 1))
+for shift, speaker, colour in ((-0.2, "policy_alone", style.GREY), (0.2, "ours", style.BLUE)):
+    counts = [real.details["named"][speaker].get(name, 0) for name in taxi.TRAFFIC]
+    named.bar(np.arange(4) + shift, counts, 0.4, color=colour, label=speakers[speaker])
+named.set(xticks=range(4), xticklabels=taxi.TRAFFIC, ylabel="clauses")
+named.legend()
+predicted, moves, went = np.reshape(real.details["compared"], (-1, 3)).T
+fit.scatter(100 * predicted, 100 * went / moves, np.sqrt(moves), alpha=0.5, linewidths=0)
+fit.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)
+fit.set(xlabel="the policy's chance (%)", ylabel="drivers on held-out days (%)", aspect=1)
 chapter.show(
     figure,
-    "**Most of San Francisco's clauses imply a liking for volume.** Each is counted under the taste that it "
-    "implies: “toward heavy traffic” and “away from light traffic” both like volume.",
-    alt="A bar chart of clauses by taste. Liking volume is far the tallest, and liking pickups is next.",
+    "**The policy predicts drivers well, but most of its reasons are not shown to be theirs.** "
+    "Left: the maps that are named for a sample of test moves. Right: the two chances that each of those "
+    "sentences quotes; larger dots rest on more moves.",
+    alt="Bars of clauses by map for two speakers, and a scatter of predicted against observed shares.",
 )
 
 # %% [markdown]
-# That still does not make them the drivers' reasons. {glue:text}`words.likes_volume:.0%` of the clauses imply
-# a liking for heavy traffic, and {glue:text}`words.likes_pickups:.0%` a liking for pickups. The paper says
-# that drivers *avoid* heavy traffic. But the maps are made by the same taxis that we imitate, so traffic is
-# "heavy" wherever those drivers like to go, for whatever reason they go there, and both policies learn that.
-# This is why the subject of every sentence is "the learned policy".
+# We give a reason for {glue:text}`taxi.real_sentences.ours.coverage:.0%` of these moves, where the policy's
+# word would give one for {glue:text}`taxi.real_sentences.policy_alone.coverage:.0%`. All four maps together
+# shift the chance of a move by {glue:text}`taxi.real_sentences.points_from_maps:.1f` points on average. The
+# rest is habit, and a sentence that says so is better than a made-up reason.
 
 # %% [markdown]
 # ## Where we depart from the paper
 #
 # - **xGAIL has no sentences.** Its authors read their three findings off two pictures. We generate such
-#   readings for any place and time, and test each one.
-# - **The second paper's sentences are about objects, and are not tested.** We talk about regions, and use the
-#   planner of our verified Pac-Man sentences, not the paper's rules or its learned explainer.
+#   readings for any place, time and heading, and test each one.
+# - **The second paper's sentences are about objects, and are not tested.** We talk about regions, and test
+#   them as we do our verified Pac-Man sentences, without the paper's rules or its learned explainer.
 # - **We explain real traffic.** xGAIL reads its findings from the synthetic observation that SpatialAM makes.
 #   A sentence about 18:50 has to be about what is there at 18:50.
-# - **We explain the direction given a move,** and cover cells with the map's mean, not with zero.
+# - **We explain the direction given a move,** and cover a cell with its usual level, not with zero.
 
 # %% [markdown]
 # ## Exercises
@@ -266,7 +286,7 @@ chapter.show(
 # ```{exercise} Derive: why odds
 # :label: words-why-odds
 #
-# Let $p$ be a softmax over eight logits, and suppose that levelling $R$ lowers only the logit of $d$, by
+# Let $p$ be a softmax over eight logits, and suppose that taking away $R$ lowers only the logit of $d$, by
 # $\delta$. Find $e(R)$. Then find what it would be with $p$ itself as the support. What happens to each as
 # $p \to 1$?
 # ```
@@ -292,8 +312,8 @@ chapter.show(
 # :label: words-region-effect
 #
 # Write `region_effect(policy, seen, channel, cells, direction)`, which is {eq}`words-effect` for the region
-# that the booleans `cells` mark in one channel. Take the mean over the whole window, and leave `seen` as
-# it was.
+# that the booleans `cells` mark in one channel. Suppose that you have one observation and no history, so
+# take that channel's mean over the window for the usual level. Leave `seen` as it was.
 # ```
 #
 # ```{solution-start} words-region-effect
@@ -322,9 +342,9 @@ check(region_effect)
 # ```{exercise} Interpret: toward heavy traffic
 # :label: words-heavy-traffic
 #
-# A traffic engineer reads "the learned policy heads north, toward heavy traffic", and concludes that sending
-# more taxis down a street would attract still more. The clause passed both tests. What has been shown, and
-# what has not?
+# A traffic engineer skips the first test, and reads "6 points from unusually heavy traffic to the north".
+# She concludes that sending more taxis down a street would attract still more. The clause passed the other
+# two tests. What has been shown, and what has not?
 # ```
 #
 # ```{solution-start} words-heavy-traffic

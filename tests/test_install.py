@@ -62,6 +62,6 @@ def test_explain_and_run_work_when_installed(package, small_traces, tmp_path):
 
     assert str(home) in call(python, "-c", "import xgail_lib; print(xgail_lib.__file__)", folder=tmp_path)
     said = call(xgail, "explain", "--at", "37.784,-122.408", "--time", "18:50", folder=tmp_path)
-    assert said.startswith("At 18:50 the learned policy")
+    assert "At 18:50 the learned policy" in said
     call(xgail, "run", min(small_traces.iterdir()), "--out", "city", "--steps", 10, folder=tmp_path)
     assert "Table by cell" in (tmp_path / "city" / "report.html").read_text(encoding="utf-8")

@@ -43,8 +43,20 @@ def busiest_states(city: City, count: int = ATLAS_PLACES) -> list[tuple[int, flo
     return chosen
 
 
+def commonest_arrival(city: City, state: int) -> int:
+    """The state with the heading that most taxis have on driving into its cell, if the city has headings."""
+    if city.with_heading is None:
+        return state
+    space, headed = city.space, city.with_heading["train"]
+    states, counts = headed.where(space.cell(headed.states) == space.cell(state))
+    moves = counts[:, :DIRECTIONS].sum(1) * (space.standing(states) == 0)
+    by_heading = np.bincount(space.heading(states), moves, DIRECTIONS)[:DIRECTIONS]
+    return space.arriving(state, int(by_heading.argmax())) if by_heading.any() else state
+
+
 def make_atlas(policy: Model, observe: Observer, count: int = ATLAS_PLACES) -> list[Spot]:
     states, shares = zip(*busiest_states(observe.city, count), strict=True)
+    states = tuple(commonest_arrival(observe.city, state) for state in states)
     sentences = [describe(policy, observe, state) for state in states]
     directions = np.array([sentence.direction for sentence in sentences])
     ideals = ideal_traffic(lambda seen: given_a_move(policy(seen)), observe, np.array(states), directions)

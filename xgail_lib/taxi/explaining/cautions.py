@@ -18,6 +18,8 @@ def cautions(policy: Model, observe: Observer, state: int) -> list[str]:
     fit = Fit({}, *leads(predict(policy, observe, sample.states), sample, city))
     if not fit.is_worth_explaining:
         found.append("this policy does not clearly beat action frequencies, so draw no conclusions from it")
+    if city.space.arrival(state) and not getattr(policy, "sees_heading", False):
+        found.append("this policy was trained without headings, and so ignores the one given")
     day, slot = city.space.day(state), city.space.slot(state)
     if not np.roll(city.hours[day], 2 - slot // SLOTS_PER_PERIOD)[:5].any():
         found.append("there is no training data within an hour of this time on such a day (see --day)")

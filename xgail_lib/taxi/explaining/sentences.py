@@ -1,68 +1,81 @@
-"""A decision in words: xGAIL's maps propose the reasons, and Pac-Man's planner keeps those that hold.
+"""A decision in words: what habit gives, what the maps add at this hour, and what drivers really did.
 
-Gi* says where the traffic is unusual, and SpatialRISE which of those cells the chance of a direction depends
-on. A region is named only if levelling it to the window's mean moves that chance as the clause says, and
-if the taste that the clause implies holds in the other directions too.
-A sentence is about what the learned policy responds to, which need not be what drivers have in mind.
+A region is named only if the drivers' own choices show a taste for its map, and if setting that region to
+its usual level lowers the policy's odds of the move.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import product
+from math import log
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy import ndimage
+from scipy.special import expit
 
 from xgail_lib import explain
 from xgail_lib.errors import InputError
-from xgail_lib.explain.models import Model, changeable, evaluating, fill_values
-from xgail_lib.explain.sentences import Clause, confirm, join_clauses, octant
+from xgail_lib.explain import Region
+from xgail_lib.explain.models import Model, evaluating
+from xgail_lib.explain.sentences import Clause, listed
 from xgail_lib.taxi.explaining.interventions import pulls
-from xgail_lib.taxi.learning.evaluation import given_a_move, predict
-from xgail_lib.taxi.learning.observations import REACH, WINDOW, Observer
-from xgail_lib.taxi.world.channels import CHANNELS, TRAFFIC_CHANNELS
-from xgail_lib.taxi.world.city import City
+from xgail_lib.taxi.explaining.reasons import proven_tastes, whereabouts, words_for, zones
+from xgail_lib.taxi.learning.evaluation import given_a_move
+from xgail_lib.taxi.learning.observations import Observer
+from xgail_lib.taxi.world.city import SLOTS_PER_PERIOD, City
 from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS
+from xgail_lib.taxi.world.places import Place
 
-UNUSUAL = 0.8  # the Gi* score past which a cell is a hotspot or a coldspot
-LEAST_EFFECT = 0.15  # levelling a region must take away this share of the odds of the direction
-LEAST_PULL = 0.25  # and its channel must pull the way implied, with this share of the strongest pull
-MASKS = 1000
-
-_DOWN, _ACROSS = np.indices((WINDOW, WINDOW)) - REACH
-_BEARING = octant(_ACROSS, -_DOWN)
-_NEIGHBOURS = np.ones((3, 3), bool)
+LEAST_EFFECT = 0.05  # a region must account for this share of the odds of the direction
+CALLS = 400
+FEWEST_MOVES = 10  # fewer say little, and may be one driver's
 
 
-@dataclass(frozen=True, eq=False)
-class Region:
-    """Cells (15, 15) of one channel, 1 to 4, whose values are all `high`, or all low, for their window."""
+class Observed(NamedTuple):
+    """Of the `moves` made in like circumstances on held-out days, how many went `that_way`."""
 
-    channel: int
-    cells: np.ndarray
-    high: bool
-    where: str  # "round Powell Station", or "to the south"
+    moves: int
+    that_way: int
 
 
 @dataclass(frozen=True)
 class Sentence:
-    """`chance` is that of `direction` given a move; `usually` is its mean at this cell over the week."""
+    """`chance` is that of `direction` given a move. `usually` is its habit: the same, with usual maps."""
 
     text: str
     direction: int
     chance: float
     usually: float
-    clauses: list[Clause[Region]]  # empty when no region passes its test
-    importance: np.ndarray  # (5, 15, 15) SpatialRISE, positive where a cell raises the chance
+    clauses: list[Clause[Region]]  # empty when no region passes its tests
+    places: list[Place | None]  # the place that each clause names
+    importance: np.ndarray  # (channels, 15, 15): what each cell adds to the chance by being unusual
+    observed: Observed | None  # None if there were too few moves
 
     def evidence(self) -> list[str]:
         """What the intervention behind each clause found."""
-        kept = ((clause, self.chance * (1 - clause.effect)) for clause in self.clauses)
         return [
             f"Without {clause.phrase}, the odds fall by {_percent(clause.effect)}, and the chance to "
-            f"{_percent(weight / (weight + 1 - self.chance))}."
-            for clause, weight in kept
+            f"{_percent(expit(clause.subject.without))}."
+            for clause in self.clauses
         ]
+
+    def as_json(self, city: City) -> dict[str, Any]:
+        reasons = [
+            {
+                "channel": city.channels[clause.subject.channel - 1].name,
+                "phrase": clause.phrase,
+                "chance_without": float(expit(clause.subject.without)),
+            }
+            for clause in self.clauses
+        ]
+        return {
+            "text": self.text,
+            "direction": ACTIONS[self.direction],
+            "chance": self.chance,
+            "habit": self.usually,
+            "reasons": reasons,
+            "observed": self.observed and self.observed._asdict(),
+        }
 
 
 def describe(
@@ -71,98 +84,125 @@ def describe(
     state: int,
     direction: int | None = None,
     *,
+    tastes: Mapping[str, int] | None = None,
     least_effect: float = LEAST_EFFECT,
-    least_pull: float = LEAST_PULL,
+    least_pull: float = 0.0,
     seed: int = 0,
 ) -> Sentence:
-    """Say why the policy would move in `direction` (0 north to 7 north-west), by default its likeliest."""
+    """Say why a taxi would move in `direction` (0 north to 7 north-west), by default its likeliest.
+
+    Reasons keep to the tastes that the drivers' choices show. To describe a policy for its own sake, give
+    `tastes` yourself, such as {"pickups": 1, "speed": -1}. A reason must account for `least_effect` of the
+    odds, and its map must pull the policy the same way in general, by `least_pull` of the strongest pull.
+    """
+    city = observe.city
     if direction is not None and direction not in range(DIRECTIONS):
         raise InputError(f"The direction must be from 0 (north) to 7 (north-west), not {direction}.")
-    seen, valid = observe(state), observe.valid(state)
+    if not least_effect < 1 or not set(tastes or ()) <= {channel.name for channel in city.channels}:
+        raise InputError("least_effect must be under 1, and tastes must name maps of this city.")
+    seen, usual = observe(state), observe.usual(state)
+    proven = proven_tastes(city, tastes)
+    pull = pulls(policy, observe, np.array([state]))[0]
+
     with evaluating(policy) as net, torch.no_grad():
 
-        def heading(observations: torch.Tensor) -> torch.Tensor:
+        def chances(observations: torch.Tensor) -> torch.Tensor:
             return given_a_move(net(observations.to(net.device))).to(observations.device)
 
-        chances = heading(seen[None])[0]
-        likeliest = int(chances.argmax())
-        way = likeliest if direction is None else int(direction)
-        rise = explain.spatial_rise(
-            heading,
+        now, habit = chances(torch.stack([seen, usual])).tolist()
+        way = int(np.argmax(now) if direction is None else direction)
+
+        def where_to_look(channel: int, high: bool) -> list[np.ndarray]:
+            taste, reach = proven.get(channel, (0, 0))
+            if not taste or taste * pull[channel - 1] < least_pull * np.abs(pull).max():
+                return []
+            return zones(way, draws=high == (taste > 0), reach=reach)
+
+        found = explain.describe(
+            lambda observations: log_odds(chances(observations), way),
             seen,
-            channels=TRAFFIC_CHANNELS,
-            valid=valid,
-            sampler="spatial",
-            threshold=UNUSUAL,
-            max_size=4,
-            baseline="mean",
-            n_masks=MASKS,
+            channels=observe.map_channels,
+            valid=observe.valid(state),
+            baseline=usual,
+            words=words_for(city),
+            place=lambda region: whereabouts(region, city, state)[0],
+            zones=where_to_look,
+            despite=False,
+            scale=1,
+            least_effect=max(-log(1 - least_effect), 1e-6),
+            n_masks=CALLS,
             seed=seed,
         )
-        level = fill_values(seen, "mean", changeable(seen.shape, TRAFFIC_CHANNELS, valid))
-        excess = (seen - level).cpu().numpy()
-        proposed = propose(excess, rise.signed[way], valid, way, _place_names(observe.city, state))
-        clauses = confirm(
-            in_character(proposed, pulls(policy, observe, np.array([state]))[0], least_pull),
-            float(_odds(chances, way)),
-            lambda regions: _odds(heading(levelled(seen, level, regions)), way).cpu(),
-            least_effect=least_effect,
-            overlap=lambda one, other: one.channel == other.channel,
-        )
-    chance, usually = float(chances[way]), float(_usual_chances(policy, observe, state)[way])
-    verb = "heads" if way == likeliest else f"prefers {ACTIONS[likeliest]} but may head"
-    opening = (
-        f"At {observe.city.clock(state)} the learned policy, when it moves, {verb} {ACTIONS[way]} "
-        f"({_percent(chance)}, usually {_percent(usually)})"
+    clauses = [replace(clause, effect=-float(np.expm1(-clause.effect))) for clause in found.clauses]
+    observed = observed_moves(city, state, way)
+    text = " ".join(
+        [
+            _habit(city, state, way, habit),
+            _this_hour(city.clock(state), now[way], clauses, has_tastes=bool(proven)),
+            _what_drivers_did(observed, way),
+        ]
     )
-    ending = (
-        f", {join_clauses(_each_place_once(clauses))}."
-        if clauses
-        else ". No one region of traffic accounts for that."
+    places = [whereabouts(clause.subject, city, state)[1] for clause in clauses]
+    importance = found.importance * now[way] * (1 - now[way])  # from log odds to chance, to first order
+    return Sentence(text, way, now[way], habit[way], clauses, places, importance, observed)
+
+
+def log_odds(chances: torch.Tensor, way: int) -> torch.Tensor:
+    """Unlike the chance, the odds answer a push as much when the policy is nearly sure as when it is not."""
+    others = [other for other in range(DIRECTIONS) if other != way]
+    return chances[..., way].log() - chances[..., others].sum(-1).log()
+
+
+def observed_moves(city: City, state: int, way: int) -> Observed | None:
+    """From the same cell, having arrived the same way, in this half hour or the two on either side."""
+    space = city.space
+    slots = space.slot(state) // SLOTS_PER_PERIOD * SLOTS_PER_PERIOD + np.arange(
+        -2 * SLOTS_PER_PERIOD, 3 * SLOTS_PER_PERIOD
     )
-    return Sentence(opening + ending, way, chance, usually, clauses, rise.signed[way])
+    alike = space.with_arrival(space.at(space.day(state), slots, space.cell(state)), space.arrival(state))
+    splits = (city.with_heading or {}) if space.arrival(state) else vars(city)
+    moves = np.zeros(DIRECTIONS, int)
+    for name in {"validation", "test"} & splits.keys():
+        states, counts = splits[name]
+        moves += counts[np.isin(states, alike, kind="sort"), :DIRECTIONS].sum(0)
+    return Observed(int(moves.sum()), int(moves[way])) if moves.sum() >= FEWEST_MOVES else None
 
 
-def propose(
-    excess: np.ndarray, importance: np.ndarray, valid: np.ndarray, way: int, names: dict[tuple[int, int], str]
-) -> list[Clause[Region]]:
-    """For each channel, the hotspot and the coldspot that help most: ahead, and to the side or behind.
+def _habit(city: City, state: int, way: int, habit: list[float]) -> str:
+    heading, commonest = city.space.heading(state), int(np.argmax(habit))
 
-    `excess` is the observation less each channel's mean, and `importance` is signed SpatialRISE.
-    """
-    unusual = explain.gi_star(excess, valid=valid)
-    elsewhere = (_DOWN != 0) | (_ACROSS != 0)
-    clauses = []
-    for channel, high, link in product(TRAFFIC_CHANNELS, (True, False), ("toward", "away from")):
-        sign = 1 if high else -1
-        spot = (sign * unusual[channel] > UNUSUAL) & (sign * excess[channel] > 0)
-        side = way == _BEARING if link == "toward" else ~_within_45_degrees(way)
-        weight = np.maximum(importance[channel], 0) * (spot & side & elsewhere)
-        if weight.any():
-            cells = _round_the_peak(weight)
-            region = Region(channel, cells, high, _where(weight * cells, names))
-            words = CHANNELS[channel - 1].high if high else CHANNELS[channel - 1].low
-            clauses.append(Clause(region, link, f"{words} {region.where}"))
-    return clauses
+    def go(direction: int) -> str:
+        verb = "keep going" if direction == heading else "turn" if heading in range(DIRECTIONS) else "head"
+        return f"{verb} {ACTIONS[direction]} ({_percent(habit[direction])})"
+
+    if heading in range(DIRECTIONS):
+        who = f"Coming from the {ACTIONS[(heading + DIRECTIONS // 2) % DIRECTIONS]}, taxis"
+    else:
+        who = "Taxis" if heading < 0 else "At the start of a search, taxis"
+    often = "mostly" if habit[commonest] > 0.5 else "most often"
+    also = "" if way == commonest else f", but may {go(way)}"
+    return f"{who} that move on from here {often} {go(commonest)}{also}."
 
 
-def in_character(clauses: list[Clause[Region]], pull: np.ndarray, share: float) -> list[Clause[Region]]:
-    """Keep "toward long waits" only if waiting draws the policy in general, and not by one region's quirk."""
-    least = share * np.abs(pull).max()
-    return [clause for clause in clauses if implied_taste(clause) * pull[clause.subject.channel - 1] >= least]
+def _this_hour(clock: str, chance: float, clauses: list[Clause[Region]], has_tastes: bool) -> str:
+    opening = f"At {clock} the learned policy makes that {_percent(chance)}"
+    if not clauses:
+        why = "no one region is a clear reason" if has_tastes else "no map is shown to sway these drivers"
+        return f"{opening}, and {why}."
+    added = [f"{_points(chance - expit(clause.subject.without))} from {clause.phrase}" for clause in clauses]
+    return f"{opening}, with {listed(added)}."
 
 
-def implied_taste(clause: Clause[Region]) -> int:
-    """+1 if the clause implies a liking for high values of its channel, and -1 if a dislike."""
-    return 1 if clause.subject.high == (clause.link == "toward") else -1
+def _what_drivers_did(observed: Observed | None, way: int) -> str:
+    if observed is None:
+        return "The held-out days have too few such moves to compare."
+    moves, went = observed
+    return f"On held-out days, {went:,} of {moves:,} such moves went {ACTIONS[way]} ({went / moves:.0%})."
 
 
-def levelled(seen: torch.Tensor, level: torch.Tensor, regions: list[Region]) -> torch.Tensor:
-    """The intervention: for each region, the observation with that region alone set to its `level`."""
-    changed = torch.zeros(len(regions), *seen.shape, dtype=torch.bool)
-    for row, region in zip(changed, regions, strict=True):
-        row[region.channel] = torch.as_tensor(region.cells)
-    return torch.where(changed.to(seen.device), level, seen)
+def _points(chance: float) -> str:
+    points = f"{100 * chance:.0f}" if chance >= 0.0095 else f"{max(100 * chance, 0.1):.1f}"
+    return f"{points} point{'s' * (points != '1')}"
 
 
 def _percent(share: float) -> str:
@@ -170,62 +210,3 @@ def _percent(share: float) -> str:
     if not 0.001 <= share <= 0.999:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.0%}" if 0.1 <= share <= 0.9 else f"{share:.1%}"
-
-
-def _odds(chances: torch.Tensor, way: int) -> torch.Tensor:
-    """Unlike the chance, the odds answer a push as much when the policy is nearly sure as when it is not."""
-    return chances[..., way] / chances[..., [other for other in range(DIRECTIONS) if other != way]].sum(-1)
-
-
-def _within_45_degrees(way: int) -> np.ndarray:
-    return (_BEARING - way + 1) % DIRECTIONS <= 2
-
-
-def _round_the_peak(weight: np.ndarray) -> np.ndarray:
-    """The weighty cells that touch the weightiest and lie roughly the same way, so one name fits them all."""
-    peak = weight.argmax()
-    labels, _ = ndimage.label(
-        (weight >= weight.max() / 4) & _within_45_degrees(_BEARING.flat[peak]), _NEIGHBOURS
-    )
-    return labels == labels.flat[peak]
-
-
-def _where(weight: np.ndarray, names: dict[tuple[int, int], str]) -> str:
-    """By the nearest named place that lies the same way, in or beside the region; or else by the compass."""
-    down, across = (np.average(offsets, weights=weight) for offsets in (_DOWN, _ACROSS))
-    bearing = octant(across, -down)
-    close = ndimage.binary_dilation(weight > 0, _NEIGHBOURS) & _within_45_degrees(bearing)
-    if spots := [spot for spot in names if any(spot) and close[spot[0] + REACH, spot[1] + REACH]]:
-        return f"round {names[min(spots, key=lambda spot: np.hypot(spot[0] - down, spot[1] - across))]}"
-    return f"to the {ACTIONS[bearing]}"
-
-
-def _each_place_once(clauses: list[Clause[Region]]) -> list[Clause[Region]]:
-    """Say "toward the many pickups and slow traffic round Nob Hill" without naming Nob Hill twice."""
-    if len({(clause.link, clause.subject.where) for clause in clauses}) > 1:
-        return clauses
-    *others, last = clauses
-    return [*(replace(one, phrase=one.phrase.removesuffix(f" {last.subject.where}")) for one in others), last]
-
-
-def _place_names(city: City, state: int) -> dict[tuple[int, int], str]:
-    """The places in a state's window, by rows south and columns east of the driver."""
-    here = np.array(divmod(city.space.cell(state), city.grid.columns))
-    names = {}
-    for name, lat, lon in reversed(city.places):  # of two in one cell, the first listed wins
-        down, across = np.divmod(city.grid.cell_of(lat, lon), city.grid.columns) - here
-        if max(abs(down), abs(across)) <= REACH:
-            names[int(down), int(across)] = name
-    return names
-
-
-def _usual_chances(policy: Model, observe: Observer, state: int) -> np.ndarray:
-    """The policy's directions at this cell, each moment weighing as much as drivers moved in it."""
-    space, train = observe.city.space, observe.city.train
-    states, counts = train.where(
-        (space.cell(train.states) == space.cell(state)) & train.counts[:, :DIRECTIONS].any(1)
-    )
-    weights = counts[:, :DIRECTIONS].sum(1)
-    if not len(states):
-        states, weights = space.week(space.cell(state)), None
-    return np.average(given_a_move(predict(policy, observe, states)), 0, weights)

@@ -29,21 +29,27 @@ from xgail_lib.viz.maps import SHORT_ACTIONS
 
 PLACES = 36
 MINUTES = (18 * 60 + 50, 8 * 60 + 30, 23 * 60 + 30)  # the paper's example, the morning rush and late evening
-LIKELIEST = -1
+LIKELIEST = ANY_HEADING = -1
 
 
 class Cab:
-    """The shipped city and policy."""
+    """The shipped city, and one of its policies."""
 
-    def __init__(self) -> None:
+    def __init__(self, strategy: str = "default") -> None:
         self.city = taxi.load_city()
-        self.observe, self.policy = Observer(self.city), taxi.load_strategy(city=self.city).policy
+        self.observe, self.policy = (
+            Observer(self.city),
+            taxi.load_strategy(name=strategy, city=self.city).policy,
+        )
 
-    def state(self, cell: int, minute: int, weekend: int = 0) -> int:
+    def state(self, cell: int, minute: int, weekend: int = 0, heading: int = ANY_HEADING) -> int:
         grid = self.city.grid
         if cell not in range(grid.cells) or not self.city.reachable.flat[cell] or not 0 <= minute < 24 * 60:
             raise InputError("Choose a cell that taxis reach, and a minute of the day from 0 to 1439.")
-        return self.city.space.at(bool(weekend), int(minute) * 60 // SLOT_SECONDS, cell)
+        if heading not in range(ANY_HEADING, DIRECTIONS):
+            raise InputError("The heading must be from 0 (north) to 7 (north-west), or -1 for any.")
+        state = self.city.space.at(bool(weekend), int(minute) * 60 // SLOT_SECONDS, cell)
+        return state if heading == ANY_HEADING else self.city.space.arriving(state, int(heading))
 
     def said(self, state: int, direction: int) -> View:
         """All but SpatialAM, which takes longer than the rest together."""
@@ -90,11 +96,11 @@ class Cab:
 
 
 def city() -> Explorer:
-    """Click a place in San Francisco, and choose a time and a direction. When live, any cell and time."""
+    """Click a place in San Francisco; choose a time and a direction. Live, any cell, time and heading."""
     cab, views = Cab(), SHELF.views()
 
-    def answer(cell: int, minute: int, weekend: int, direction: int) -> Iterator[View]:
-        state = cab.state(cell, minute, weekend)
+    def answer(cell: int, minute: int, weekend: int, heading: int, direction: int) -> Iterator[View]:
+        state = cab.state(cell, minute, weekend, heading)
         yield (view := cab.said(state, direction))
         yield view | cab.ideal(state, [view["direction"]])[0]
 
@@ -105,7 +111,13 @@ def city() -> Explorer:
         "minutes": sorted(MINUTES),
         "directions": list(zip(SHORT_ACTIONS[:DIRECTIONS], ACTIONS, strict=False)),
     }
-    choice: dict[str, float] = {"cell": cells[0], "minute": MINUTES[0], "weekend": 0, "direction": LIKELIEST}
+    choice: dict[str, float] = {
+        "cell": cells[0],
+        "minute": MINUTES[0],
+        "weekend": 0,
+        "heading": ANY_HEADING,
+        "direction": LIKELIEST,
+    }
     return Explorer("city", scenery, choice, views, answer)
 
 
@@ -135,9 +147,11 @@ def _compute(share: float) -> Views:
     for cell, minute in product(_offered_cells(cab.city, max(1, round(PLACES * share))), MINUTES):
         state = cab.state(cell, minute)
         for direction, ideal in enumerate(cab.ideal(state, directions)):
-            views[key(cell, minute, 0, direction)] = cab.said(state, direction) | ideal
+            views[key(cell, minute, 0, ANY_HEADING, direction)] = cab.said(state, direction) | ideal
         likeliest = int(cab.policy(cab.observe([state]))[0, :DIRECTIONS].argmax())
-        views[key(cell, minute, 0, LIKELIEST)] = views[key(cell, minute, 0, likeliest)]
+        views[key(cell, minute, 0, ANY_HEADING, LIKELIEST)] = views[
+            key(cell, minute, 0, ANY_HEADING, likeliest)
+        ]
     return views
 
 

@@ -22,7 +22,7 @@ COVER = ALPHA = 0.3  # eq. 9, with the paper's values
 
 def realness() -> Explorer:
     """Slide the realness weight of eq. 7, and watch SpatialAM's answer return to the usual traffic."""
-    cab = Cab()
+    cab = Cab("paper-observation")
     cases = examples(cab.city)
 
     def solve(example: int, log_weights: np.ndarray) -> Iterator[View]:
@@ -69,7 +69,7 @@ def realness() -> Explorer:
 
 def hotspots() -> Explorer:
     """Slide the Gi* threshold of Algorithm 1, and watch clusters and masks form."""
-    cab = Cab()
+    cab = Cab("paper-observation")
     place, state, _ = examples(cab.city)[0]
     seen, valid = cab.observe(state)[1:], cab.observe.valid(state)
     scores = explain.gi_star(seen, valid=valid)

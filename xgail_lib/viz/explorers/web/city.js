@@ -61,8 +61,13 @@ function build(el, scenery, controls) {
   const places = controls.menu("cell", "Place", scenery.places);
   const elsewhere = make("option", { hidden: "" });
   places.lastChild.append(elsewhere);
+  const headings = [[-1, "any"], ...scenery.directions.map(([, name], heading) => [heading, name])];
   const when = controls.live
-    ? [controls.slider("minute", "Time", 0, 1435, 5, clock), controls.menu("weekend", "Day", [[0, "weekday"], [1, "weekend"]])]
+    ? [
+        controls.slider("minute", "Time", 0, 1435, 5, clock),
+        controls.menu("weekend", "Day", [[0, "weekday"], [1, "weekend"]]),
+        controls.menu("heading", "Last move", headings),
+      ]
     : [controls.menu("minute", "Time on a weekday", scenery.minutes.map((minute) => [minute, clock(minute)]))];
   const likeliest = controls.button("Follow the likeliest", () => controls.choose({ direction: -1 }));
   const bars = scenery.directions.map(([, name], direction) => {
@@ -73,7 +78,7 @@ function build(el, scenery, controls) {
   const [sentence, policy, map] = [sentenceBox(), make("span"), cityMap(scenery, controls)];
   const rows = [
     channelRow(scenery, "Real traffic", ""),
-    channelRow(scenery, "SpatialRISE", "what makes this way likelier"),
+    channelRow(scenery, "Importance", "what this hour adds to this way"),
     channelRow(scenery, "SpatialAM", "the ideal traffic, less the usual"),
   ];
   el.append(
