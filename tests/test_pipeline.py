@@ -17,9 +17,10 @@ from xgail_lib.taxi.world.grid import STEPS
 
 pytestmark = pytest.mark.slow
 
-PLACE = '<script>alert(1)</script> $\\frac{ & "Sons"'
+PLACE = '<script>alert(1)</script> $\\frac{ & "Sons" 北京站'
 FLAG = "<img src=x onerror=alert(2)>"
 UPDATES = 150
+ALWAYS = ["fit", "city", "read", "export"]
 
 
 def fleet(heading, taxis=12, minutes=1440):
@@ -63,11 +64,12 @@ def outcome(tmp_path_factory):
 
 def test_the_report_holds_every_part_and_no_vehicle(outcome):
     page = outcome.report.read_text(encoding="utf-8")
-    assert re.findall('<h2 id="(.*?)"', page) == ["read", "city", "fit", "atlas", "findings"]
+    assert re.findall('<h2 id="(.*?)"', page) == ["advice", "drivers", "findings", "atlas", *ALWAYS]
     assert f"{12 * 1440:,}" in page
     assert "short spells of each day" in page
     assert all(spot.sentence.text[:60] in page for spot in outcome.atlas)
-    assert page.count("<img src=") == 4 + len(outcome.atlas) > 4
+    assert page.count("<img src=") >= 5 + 12 * len(outcome.atlas) > 5
+    assert "1 January 2024" in page and "nats" not in page
     for path in outcome.report.parent.iterdir():
         stored = b"".join(map(bytes, np.load(path).values())) if path.suffix == ".npz" else path.read_bytes()
         assert b"SECRET" not in stored
@@ -89,15 +91,15 @@ def test_in_a_browser_it_is_offline_and_names_stay_text(outcome):
         assert not events
         assert PLACE in page.inner_text("h3")
         assert FLAG in page.inner_text("body")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500 && image.alt)")
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 200 && image.alt)")
         assert page.evaluate("[document.scripts.length, document.documentElement.scrollWidth]") == [0, 380]
 
 
 def test_a_policy_that_learned_nothing_gets_no_conclusions(tmp_path):
     outcome = run(fleet(clockwise, taxis=3), tmp_path, steps=1)
     page = outcome.report.read_text(encoding="utf-8")
-    assert "does not beat action frequencies" in re.search("<p>(.*?)</p>", page, re.DOTALL)[1]
-    assert re.findall('<h2 id="(.*?)"', page) == ["read", "city", "fit"]
+    assert "does not beat action frequencies" in page.partition("<nav>")[0]
+    assert re.findall('<h2 id="(.*?)"', page) == ["advice", "drivers", *ALWAYS]
     assert "Drivers head toward" not in page + outcome.headline()
     assert "Streets are not drawn" in page
 

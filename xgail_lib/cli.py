@@ -24,6 +24,7 @@ app = typer.Typer(
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Steps = Annotated[int | None, typer.Option(help="Training updates; by default as many as suit the data.")]
+Heading = Annotated[str | None, typer.Option(metavar="NAME", help="The way it last moved, such as north.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the training.")]
 
 
@@ -65,6 +66,9 @@ def _traces(
     ] = None,
     places: Annotated[Path | None, _text("FILE", "CSV file with columns name, lat and lon.")] = None,
     roads: Annotated[Path | None, _text("FILE", "GeoJSON file that marks the reachable cells.")] = None,
+    layer: Annotated[
+        list[str] | None, _text("NAME=FILE", "A map of your own, as CSV or GeoJSON. Repeat it for more.")
+    ] = None,
     scheduler: Annotated[str | None, _text("ADDRESS", "Count on the Dask cluster at this address.")] = None,
 ) -> dict[str, Any]:
     """The options that `prepare` and `run` share, as keywords for the library."""
@@ -84,6 +88,7 @@ def _traces(
         drivers=[name.strip() for name in drivers.split(",")] if drivers and "," in drivers else drivers,
         places=read_places(places) if places else (),
         roads=roads,
+        layers=_layers(layer or []),
     )
     return {"sources": paths, "out": out, "settings": settings, "options": options, "scheduler": scheduler}
 
@@ -170,13 +175,15 @@ def explain(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="San Francisco if left out.")] = None,
     day: Annotated[str, _text("NAME", "Day of the week.")] = "wednesday",
     direction: Annotated[str | None, _text("NAME", "Such as north-east; by default the likeliest.")] = None,
+    heading: Heading = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Say what the learned policy does at a place and time, and what it responds to."""
+    """Say which way taxis go at a place and time, how much of that is habit, and what the maps add."""
     from xgail_lib.taxi.world.city import load_city
     from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS
 
     city = load_city(folder)
-    state = _state(city, at, time, day)
+    state = _state(city, at, time, day, heading)
     if direction not in (None, *ACTIONS[:DIRECTIONS]):
         raise InputError(f"--direction must be one of {', '.join(ACTIONS[:DIRECTIONS])}, not {direction!r}.")
 
@@ -188,11 +195,14 @@ def explain(
 
     policy, observe = load_strategy(folder, city=city).policy, Observer(city)
     sentence = describe(policy, observe, state, ACTIONS.index(direction) if direction else None)
-    print(*cautions(policy, observe, state), sentence.text, *sentence.evidence(), sep="\n")
-    print('"Usually" is the same chance at this place, over the whole week.')
-    print("\nThe chance of each action, staying and picking up included:")
-    for action, chance in zip(ACTIONS, policy(observe([state]))[0].tolist(), strict=True):
-        print(f"{action:>12} {chance:6.1%}")
+    warnings = cautions(policy, observe, state)
+    chances = dict(zip(ACTIONS, policy(observe([state]))[0].tolist(), strict=True))
+    if as_json:
+        print(json.dumps(sentence.as_json(city) | {"actions": chances, "cautions": warnings}))
+    else:
+        print(*warnings, sentence.text, *sentence.evidence(), sep="\n")
+        print("\nThe chance of each action, staying and picking up included:")
+        print(*(f"{action:>12} {chance:6.1%}" for action, chance in chances.items()), sep="\n")
     gc.freeze()  # likewise when Python exits
 
 
@@ -202,7 +212,7 @@ def advise(
     time: Annotated[str, _text("HH:MM", "Local time.")],
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="San Francisco if left out.")] = None,
     day: Annotated[str, _text("NAME", "Day of the week.")] = "wednesday",
-    heading: Annotated[str | None, _text("NAME", "The way that it last moved, such as north-east.")] = None,
+    heading: Heading = None,
     as_json: AsJson = False,
 ) -> None:
     """Say where a vacant taxi should drive, and how much sooner it will find a fare. Needs no training."""
@@ -265,6 +275,13 @@ def _state(city: Any, at: str, time: str, day: str, heading: str | None = None) 
     else:
         lat, lon = _numbers(at, "--at", "LAT,LON")
     return city.state(lat, lon, time, day, heading=heading)
+
+
+def _layers(given: list[str]) -> dict[str, Path]:
+    pairs = [text.partition("=")[::2] for text in given]
+    if not all(name and file for name, file in pairs) or len(dict(pairs)) < len(pairs):
+        raise InputError("Give each layer once, as --layer NAME=FILE, such as --layer rain=rain.csv.")
+    return {name.strip(): Path(file).expanduser() for name, file in pairs}
 
 
 def _numbers(text: str, option: str, form: str) -> tuple[float, ...]:

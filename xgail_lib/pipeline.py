@@ -1,15 +1,13 @@
 """From traces to a report in one call: what `xgail run` and `xgail report` do."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from xgail_lib.support import storage
 from xgail_lib.support.devices import resolve_device
-from xgail_lib.taxi.explaining.atlas import Spot, make_atlas
-from xgail_lib.taxi.explaining.findings import Finding, retest_findings
-from xgail_lib.taxi.learning.fit import Fit, measure_fit
+from xgail_lib.taxi.answers import Answers, find_answers
 from xgail_lib.taxi.learning.observations import Observer
 from xgail_lib.taxi.learning.recipes import Recipe, recipe_for
 from xgail_lib.taxi.learning.strategy import KIND, Strategy, load_strategy, strategy_path
@@ -20,28 +18,28 @@ from xgail_lib.taxi.reading import ReadOptions
 from xgail_lib.taxi.world.city import CITY_FILE, City, load_city
 from xgail_lib.viz.report import REPORT_FILE, check_replaceable, render_report
 
-_FIRST, _SECOND = "default", "second-opinion"
-
 
 @dataclass(frozen=True)
-class Outcome:
-    """`atlas` and `findings` are empty if the policy is not worth explaining."""
+class Outcome(Answers):
+    """A city's answers, and the `report` that prints them.
 
-    city: City
-    strategy: Strategy
-    fit: Fit
-    atlas: list[Spot]
-    findings: list[Finding]
+    `fit` scores the policy, `findings` say what drivers respond to, and `atlas` explains the busiest places;
+    the last two are empty if the policy is not worth explaining. `advice` says where to drive, `saving` what
+    that is worth, and `drivers` how the top fifth differ.
+    """
+
     report: Path
 
     def headline(self) -> str:
+        """A few lines for the terminal."""
+        lines = [
+            f"Advice on where to drive. {self.saving.text}",
+            f"The best drivers. {' '.join(self.drivers.sentences[:2])}",
+        ]
         if not self.fit.is_worth_explaining:
             what = "on directions" if self.fit.beats_frequencies else "on held-out data"
-            lines = [
-                f"The policy does not beat action frequencies {what}, so the report draws no conclusions."
-            ]
-        else:
-            lines = [f"{finding.statement}: {finding.verdict}." for finding in self.findings]
+            lines.append(f"The policy does not beat action frequencies {what}, so it is not explained.")
+        lines += [f"{finding.statement}: {finding.verdict}." for finding in self.findings]
         return "\n".join([*lines, f"Open {self.report}"])
 
 
@@ -72,7 +70,7 @@ def run(
         )
         job.say(prepared.account())
         job.say("Learning the strategy")
-        strategy = job.strategy(_FIRST, prepared.city, recipe_for(prepared.city, recipe, steps))
+        strategy = job.strategy(prepared.city, recipe_for(prepared.city, recipe, steps))
         outcome = job.report(prepared.city, strategy, prepared.notes)
         workspace.publish(CITY_FILE, INPUTS_FILE, *job.files)
     return outcome
@@ -90,41 +88,34 @@ def report(folder: Path | str, *, device: str = "auto", progress: bool = True) -
 
 
 class _Job:
-    """The steps after preparing. Each writes to the bench, and lists what is to be published in `files`."""
+    """The steps after preparing. Each writes to the work folder, and adds its result to `files`."""
 
     def __init__(self, workspace: Workspace, device: str, progress: bool) -> None:
         self.workspace, self.device, self.progress = workspace, device, progress
         self.files: list[str] = []
         # Before the work, not after it.
         check_replaceable(workspace.folder / REPORT_FILE)
-        for name in (_FIRST, _SECOND):
-            storage.check_replaceable(strategy_path(workspace.folder, name), KIND)
+        storage.check_replaceable(strategy_path(workspace.folder), KIND)
 
     def say(self, text: str) -> None:
         if self.progress:
             print(text, file=sys.stderr, flush=True)
 
-    def strategy(self, name: str, city: City, recipe: Recipe) -> Strategy:
+    def strategy(self, city: City, recipe: Recipe) -> Strategy:
         """The strategy already learned from this very city and recipe, or else a new one."""
-        bench = self.workspace.bench
-        self.files.append(strategy_path(bench, name).name)
-        if found := trained_before(self.workspace.folder, city, recipe, name, self.device):
-            strategy_path(bench, name).unlink(missing_ok=True)  # a killed job's must not be published over it
+        work = self.workspace.work
+        self.files.append(strategy_path(work).name)
+        if found := trained_before(self.workspace.folder, city, recipe, "default", self.device):
+            strategy_path(work).unlink(missing_ok=True)  # a killed job's must not be published over it
             return found
-        return train_into(bench, city, recipe, name, device=self.device, progress=self.progress)
+        return train_into(work, city, recipe, device=self.device, progress=self.progress)
 
     def report(self, city: City, strategy: Strategy, notes: list[str]) -> Outcome:
         observe = Observer(city, self.device)
-        self.say("Scoring it on held-out decisions")
-        fit = measure_fit(strategy.policy, observe)
-        outcome = Outcome(city, strategy, fit, [], [], self.workspace.folder / REPORT_FILE)
-        if fit.is_worth_explaining:
-            self.say("Explaining the busiest places and testing the findings")
-            atlas = make_atlas(strategy.policy, observe)
-            findings = retest_findings(strategy.policy, observe)
-            outcome = replace(outcome, atlas=atlas, findings=findings)
+        self.say("Scoring it, testing the findings and working out the advice")
+        answers = find_answers(strategy, observe)
         self.say("Drawing the report")
-        page = render_report(observe, strategy, fit, outcome.atlas, outcome.findings, notes)
-        storage.write_atomically(self.workspace.bench / REPORT_FILE, page.encode())
+        page = render_report(answers, observe, notes)
+        storage.write_atomically(self.workspace.work / REPORT_FILE, page.encode())
         self.files.append(REPORT_FILE)
-        return outcome
+        return Outcome(**vars(answers), report=self.workspace.folder / REPORT_FILE)

@@ -1,28 +1,34 @@
 """Maps of a city and of one driver's window, north up, over streets drawn from the density of fixes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib import patheffects
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
 from xgail_lib.explain.models import as_array
+from xgail_lib.taxi.explaining.sentences import Sentence
 from xgail_lib.taxi.learning.observations import REACH, Observer
-from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS, UNITS
-from xgail_lib.taxi.world.city import City
+from xgail_lib.taxi.world.channels import TRAFFIC
+from xgail_lib.taxi.world.city import SPLITS, City
 from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, STEPS
-from xgail_lib.viz.style import AMOUNT, PAGE_WIDTH, SIGNED
+from xgail_lib.taxi.world.places import Place
+from xgail_lib.viz.style import AMOUNT, BLUE, PAGE_WIDTH, SIGNED, YELLOW
 
 SHORT_ACTIONS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW", "stay", "pick\nup")
 OUT_OF_REACH = "#dde3e8"
 _INK = LinearSegmentedColormap.from_list("ink", [(0, 0, 0, 0), (0, 0, 0, 1)])
 _HALO = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+
+_LETTERING: dict[str, Any] = {"fontsize": 7, "path_effects": _HALO, "parse_math": False}
+LONGEST_NAME = 22
 
 Box = tuple[float, float, float, float]  # west, east, south, north, as matplotlib orders them
 
@@ -46,6 +52,20 @@ def draw_city(
         if label:
             axes.figure.colorbar(image, ax=axes, label=label, location="bottom", shrink=0.85, pad=0.02)
     _backdrop(axes, city, box or _extent(city), ink=0.85 if values is None else 0.3, names=names)
+
+
+def draw_seeking(axes: Axes, city: City, numbered: Sequence[int] = (), label: str = "") -> None:
+    """The decisions in each cell, with the cells of some states `numbered`."""
+    decisions = sum(city.by_cell(split).sum(1) for split in SPLITS)
+    badges = np.stack(city.grid.centre(city.space.cell(np.array(numbered, int))), 1)
+    room = np.array([0.035 * city.grid.rows, 0.2 * city.grid.columns]) * city.grid.cell_size
+    clear = tuple(place for place in city.places if not (abs(badges - place[1:]) < room).all(1).any())
+    draw_city(axes, replace(city, places=clear), np.maximum(decisions, 1), label=label, norm=LogNorm())
+    badge = {"boxstyle": "circle,pad=0.15", "facecolor": BLUE, "edgecolor": "white"}
+    for number, (lat, lon) in enumerate(badges, 1):
+        axes.text(
+            lon, lat, str(number), color="white", size=7, weight="bold", ha="center", va="center", bbox=badge
+        )
 
 
 def draw_window(
@@ -83,8 +103,8 @@ def draw_traffic(
     bars: bool = True,
     **options: Any,
 ) -> None:
-    """An observation's four traffic channels, with colour bars in real units."""
-    for axes, channel in zip(panels, TRAFFIC_CHANNELS, strict=True):
+    """An observation's maps, with colour bars in real units."""
+    for axes, channel in zip(panels, observe.map_channels, strict=True):
         image = draw_window(axes, observe, state, observation[channel], vmin=0, vmax=1, **options)
         options.pop("names", None)
         if bars:
@@ -94,7 +114,7 @@ def draw_traffic(
 def unit_bar(image: AxesImage, axes: Any, observe: Observer, channel: int, **options: Any) -> None:
     """A colour bar under `axes` that reads a scaled channel in its real units."""
     bar = np.ravel(axes)[0].figure.colorbar(
-        image, ax=axes, label=UNITS[channel - 1], location="bottom", pad=0.03, **options
+        image, ax=axes, label=observe.city.channels[channel - 1].unit, location="bottom", pad=0.03, **options
     )
     ticks = np.linspace(0, 1, 4)
     bar.set_ticks(ticks.tolist(), labels=[f"{float(f'{v:.2g}'):g}" for v in observe.in_units(channel, ticks)])
@@ -139,6 +159,21 @@ def draw_clusters(
     axes.vlines(west + column * size, north - row * size, north - (row + 1) * size, **style)
 
 
+def draw_reasons(axes: Axes, city: City, state: int, sentence: Sentence, channel: int) -> None:
+    """Outline the regions of one channel that a sentence gives as reasons, and star the places it names."""
+    west, east, _, _ = window_box(city, state)
+    for clause, place in zip(sentence.clauses, sentence.places, strict=True):
+        if clause.subject.channel != channel:
+            continue
+        for colour, width in (("k", 2.4), (YELLOW, 1.3)):
+            pen = {"color": colour, "linewidth": width, "capstyle": "projecting"}
+            draw_clusters(axes, city, state, clause.subject.cells - 1, least=1, **pen)
+        if place:
+            star = {"color": YELLOW, "markersize": 7, "markeredgecolor": "k", "markeredgewidth": 0.5}
+            axes.plot(place.lon, place.lat, "*", **star)
+            _write_name(axes, place, (place.lon - west) / (east - west))
+
+
 def draw_actions(axes: Axes, series: dict[str, Any], label: str = "share of decisions (%)") -> None:
     """Grouped bars of ten probabilities each."""
     width = 0.8 / len(series)
@@ -171,6 +206,14 @@ def window_box(city: City, state: int) -> Box:
     return lon - half, lon + half, lat - half, lat + half
 
 
+def box_round(city: City, points: Sequence[tuple[float, float]]) -> Box:
+    """A square that holds these latitudes and longitudes with room to spare, and is no less than a window."""
+    lat, lon = np.array(points).T
+    half = max(np.ptp(lat), np.ptp(lon), (2 * REACH - 4) * city.grid.cell_size) / 2 + 2 * city.grid.cell_size
+    north, east = (lat.min() + lat.max()) / 2, (lon.min() + lon.max()) / 2
+    return east - half, east + half, north - half, north + half
+
+
 def _extent(city: City) -> Box:
     west, south, east, north = city.grid.bounds
     return west, east, south, north
@@ -196,8 +239,8 @@ def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int, taken: S
         return
 
     named: list[np.ndarray] = []
-    text: dict[str, Any] = {"fontsize": 7, "path_effects": _HALO, "parse_math": False}
-    for name, lat, lon in city.places:
+    for place in city.places:
+        _, lat, lon = place
         spot = np.array([(lon - west) / (east - west), (lat - south) / (north - south)])
         crowded = any(
             (np.abs(spot - other) < (0.55, 0.035 if names > 5 else 0.1)).all() for other in [*named, *taken]
@@ -205,15 +248,19 @@ def _backdrop(axes: Axes, city: City, box: Box, ink: float, names: int, taken: S
         if len(named) < names and ((spot > 0.04) & (spot < 0.96)).all() and not crowded:
             named.append(spot)
             axes.plot(lon, lat, "ko", markersize=2.5, path_effects=_HALO)
-            side = "left" if spot[0] < 0.25 else "right" if spot[0] > 0.7 else "center"
-            label = name.removeprefix("the ")
-            label = label if len(label) <= 22 else f"{label[:21]}…"
-            axes.annotate(
-                label[:1].upper() + label[1:], (lon, lat), (0, 3), textcoords="offset points", ha=side, **text
-            )
+            _write_name(axes, place, spot[0])
     across = (east - west) * squeeze * METRES_PER_DEGREE / 1000
     kilometres = float(f"{across / 5:.1g}")
     axes.plot(
         [0.05, 0.05 + kilometres / across], [0.03, 0.03], "k", transform=axes.transAxes, path_effects=_HALO
     )
-    axes.text(0.05, 0.045, f"{kilometres:g} km   N↑", transform=axes.transAxes, **text)
+    axes.text(0.05, 0.045, f"{kilometres:g} km   N↑", transform=axes.transAxes, **_LETTERING)
+
+
+def _write_name(axes: Axes, place: Place, across: float) -> None:
+    """Above the place, and turned inward if it lies near a side; `across` runs from 0 to 1."""
+    side = "left" if across < 0.25 else "right" if across > 0.7 else "center"
+    name = place.name.removeprefix("the ")
+    name = name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
+    at = place.lon, place.lat
+    axes.annotate(name[:1].upper() + name[1:], at, (0, 3), textcoords="offset points", ha=side, **_LETTERING)

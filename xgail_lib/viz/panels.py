@@ -53,6 +53,9 @@ def make_panel(
     figure = Figure(layout="none")
     axes = figure.add_axes((0, 0, 1, 1))
     draw(axes)
+    for bar in figure.axes[1:]:  # the page has its own key
+        bar.set_visible(False)
+    axes.set_position((0, 0, 1, 1))
     tallness = float(axes.get_data_ratio()) * float(axes.get_aspect())
     figure.set_size_inches(np.array([1, tallness]) * width / max(1, tallness / 2))
     axes.set_aspect("auto")

@@ -1,31 +1,28 @@
 """A city's report: one HTML file that needs no network, runs no script and names no vehicle."""
 
-import base64
-from dataclasses import replace
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
-import matplotlib.pyplot as plt
+import matplotlib
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from xgail_lib.errors import InputError
 from xgail_lib.support.intervals import Interval
 from xgail_lib.support.storage import FORMAT
-from xgail_lib.taxi.explaining.atlas import Spot
-from xgail_lib.taxi.explaining.findings import LEAST_PULL, Finding
-from xgail_lib.taxi.explaining.sentences import LEAST_EFFECT
-from xgail_lib.taxi.learning.fit import Fit
+from xgail_lib.taxi.advising.advice import Advice
+from xgail_lib.taxi.advising.wording import name_of_cell
+from xgail_lib.taxi.answers import Answers
+from xgail_lib.taxi.explaining.tastes import NO_TASTE, REACH_WORDS
 from xgail_lib.taxi.learning.observations import Observer
-from xgail_lib.taxi.learning.strategy import Strategy
+from xgail_lib.taxi.preparing.account import describe
 from xgail_lib.taxi.world.city import SPLITS, WEEKDAYS, City
-from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, metres
-from xgail_lib.viz import report_figures
-from xgail_lib.viz.style import to_png, use_style
+from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE
+from xgail_lib.viz import report_maps
+from xgail_lib.viz.style import use_style
 
 REPORT_FILE = "report.html"
-FEWEST_TAXIS_FOR_STREETS = 10  # with fewer, a fine picture of the fixes would show their own routes
 _MARK = '<meta name="generator" content="xgail report'
 
 WHY_DROPPED = {
@@ -50,85 +47,82 @@ def check_replaceable(path: Path) -> None:
                 )
 
 
-def render_report(
-    observe: Observer,
-    strategy: Strategy,
-    fit: Fit,
-    atlas: list[Spot],
-    findings: list[Finding],
-    notes: list[str],
-) -> str:
-    city = observe.city
-    shows_streets = city.summary["taxis"] >= FEWEST_TAXIS_FOR_STREETS
-    if not shows_streets:
-        observe = Observer(replace(city, streets=np.zeros_like(city.streets)))
+def render_report(answers: Answers, observe: Observer, notes: list[str]) -> str:
+    city, days = answers.city, answers.city.summary["days"]
     pages = Environment(
-        loader=PackageLoader("xgail_lib.viz", "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("xgail_lib.viz", "report_pages"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
     )
-    pages.filters |= {"count": "{:,}".format, "percent": _percent, "interval": _interval}
-    with plt.rc_context():
+    pages.filters |= {"count": "{:,}".format, "percent": _percent, "interval": _interval, "odds": _odds}
+    with matplotlib.rc_context():
         use_style()
-        pictures = {
-            "overview": _embedded(report_figures.overview(observe.city, [spot.state for spot in atlas])),
-            "traffic": _embedded(report_figures.traffic(observe)),
-            "fit": _embedded(report_figures.fit(strategy, fit)),
-            "findings": _embedded(report_figures.findings(findings)) if findings else "",
+        panels = {
+            "routes": answers.advice and report_maps.routes(city, answers.advice),
+            "drivers": not answers.drivers.why_not and report_maps.best_drivers(city, answers.drivers),
+            "seeking": report_maps.seeking(city, [spot.state for spot in answers.atlas]),
+            "usual": report_maps.usual_maps(observe),
         }
         spots = [
-            {
-                "spot": spot,
-                "picture": _embedded(report_figures.spot(observe, spot)),
-                **_whereabouts(city, spot.state),
-            }
-            for spot in atlas
+            {"spot": spot, "maps": report_maps.spot(observe, spot), **_whereabouts(city, spot.state)}
+            for spot in answers.atlas
         ]
-    days = city.summary["days"]
+    dates = sorted({day for split in days.values() for day in split})
+    estimates = [estimate for finding in answers.findings for estimate in finding.estimates]
     return pages.get_template("report.html").render(
+        vars(answers),
         format=FORMAT,
         release=version("xgail-lib"),
-        city=city,
         summary=city.summary,
-        notes=notes,
+        notes=[*notes, *describe(city.summary)],
         why_dropped=WHY_DROPPED,
+        dates=_dates(dates),
         cell_metres=round(city.grid.cell_size * METRES_PER_DEGREE),
         splits=[(name, len(days[name]), int(getattr(city, name).counts.sum())) for name in SPLITS],
         whole_days=not set(days["train"]) & set(days["test"]),
-        shows_streets=shows_streets,
-        recipe=strategy.recipe,
-        fit=fit,
-        pictures=pictures,
+        shows_streets=city.drawn_streets.any(),
+        gap_closed=answers.fit.gap_closed if np.isfinite(answers.fit.gap_closed) else None,
+        panels=panels,
         spots=spots,
-        findings=findings,
+        shared_cautions=_shared_cautions(answers.advice),
         actions=ACTIONS,
-        least_effect=LEAST_EFFECT,
-        least_pull=LEAST_PULL,
+        reach_words=REACH_WORDS,
+        no_taste=NO_TASTE,
+        # One scale for all findings, with zero in its middle.
+        widest_taste=1.1 * max([2 * NO_TASTE, *(abs(estimate.mean) for estimate in estimates)]),
     )
 
 
 def _whereabouts(city: City, state: int) -> dict[str, str]:
-    cell = city.space.cell(state)
-    lat, lon = map(float, city.grid.centre(cell))
-    distances = ((float(metres(lat, lon, place.lat, place.lon)), place.name) for place in city.places)
-    away, nearest = min(distances, default=(np.inf, ""))
-    is_near = away <= 1.5 * city.grid.cell_size * METRES_PER_DEGREE
+    name = name_of_cell(city, city.space.cell(state))
+    lat, lon = map(float, city.grid.centre(city.space.cell(state)))
     days = [f"{day.title()}s" for day in WEEKDAYS] if city.day_classes == 7 else ["weekdays", "weekends"]
-    position = f"{lat:.4f}, {lon:.4f}"
     return {
-        "title": f"Near {nearest}" if is_near else position,
-        "position": position,
+        "title": name[0].upper() + name[1:],
+        "position": f"{lat:.4f}, {lon:.4f}",
         "when": f"{days[city.space.day(state)]} at {city.clock(state)}",
     }
 
 
-def _embedded(figure: Figure) -> str:
-    try:
-        return f"data:image/png;base64,{base64.b64encode(to_png(figure, dpi=150)).decode()}"
-    finally:
-        plt.close(figure)
+def _shared_cautions(advice: list[Advice]) -> list[str]:
+    """Those that all the advice carries, which are printed once."""
+    return [
+        said for first in advice[:1] for said in first.cautions if all(said in one.cautions for one in advice)
+    ]
+
+
+def _dates(dates: list[str]) -> str:
+    first, last = (f"{day.day} {day:%B %Y}" for day in map(date.fromisoformat, (dates[0], dates[-1])))
+    return first if first == last else f"{len(dates)} days from {first} to {last}"
 
 
 def _percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def _odds(log_odds: float) -> str:
+    return f"{np.expm1(np.clip(log_odds, -10, 10)):+.0%}".replace("-", "−")
 
 
 def _interval(ends: Interval) -> str:
