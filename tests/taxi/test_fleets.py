@@ -232,6 +232,15 @@ def test_sums_by_stage_of_fare_are_those_of_a_known_drive():
     assert sums["midfare_metres"] == 3 * 556 and sums["standing"] == 0
 
 
+def test_every_pickup_is_a_decision_or_says_why_not():
+    flags = [0] * 25 + [1] * 4 + [0, 1, 1, 1, 0, 0, 0, 1, 1]
+    time = MONDAY + np.cumsum([0] + [60] * 28 + [20, 20, 20] + [60] * 6)
+    lon = 1.0025 + 0.002 * np.maximum(np.arange(len(flags)) - 24, 0)
+    summary = prepare(Fixes(0 * time, time, 0 * lon + 1.0025, lon, np.array(flags, bool))).summary
+    assert summary["pickups_without_decision"] == {"after parking": 1, "search under one step": 1}
+    assert (summary["pickups"], summary["action_counts"][-1]) == (3, 1)
+
+
 def test_held_out_sums_hold_the_other_days(city):
     assert city.total("pickups").sum() + city.total("pickups", held_out=True).sum() == city.summary["pickups"]
     assert (city.hours.sum(), city.held_out_hours.sum()) == (3 * 4, 2 * 4)

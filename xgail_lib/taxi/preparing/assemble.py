@@ -5,7 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.preparing.counts import LOSSES_OF_TAXIS, USES_OF_TIME, Statistics
+from xgail_lib.taxi.preparing.counts import (
+    LOSSES_OF_TAXIS,
+    PICKUPS_WITHOUT_DECISION,
+    USES_OF_TIME,
+    Statistics,
+)
 from xgail_lib.taxi.preparing.days import QUARTER, Calendar
 from xgail_lib.taxi.preparing.fixes import MAX_GAP_SECONDS
 from xgail_lib.taxi.preparing.overview import Overview
@@ -110,6 +115,7 @@ def _summary(totals: Statistics, overview: Overview, source: Source) -> dict[str
             "value means vacant (--vacant)."
         )
     taxis_lost = zip(LOSSES_OF_TAXIS, totals.taxis_lost.tolist(), strict=True)
+    undecided = zip(PICKUPS_WITHOUT_DECISION, totals.pickups_without_decision.tolist(), strict=True)
     seconds = zip(USES_OF_TIME, totals.seconds.tolist(), strict=True)
     return {
         "rows_read": source.rows_read,
@@ -121,6 +127,7 @@ def _summary(totals: Statistics, overview: Overview, source: Source) -> dict[str
         "interval": overview.interval,
         "step": overview.step,
         "pickups": totals.pickups,
+        "pickups_without_decision": {why: pickups for why, pickups in undecided if pickups},
         "timezone": source.timezone,
         "days": dict(zip(SPLITS, overview.calendar.days, strict=True)),
         "dealt_by": overview.calendar.dealt_by,

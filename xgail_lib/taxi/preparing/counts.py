@@ -20,6 +20,7 @@ from xgail_lib.taxi.world.tally import Tally
 
 USES_OF_TIME = ("seeking", "occupied", "parked", "at a depot", *LOSSES)
 LOSSES_OF_TAXIS = ("never on the grid", "never seen seeking")
+PICKUPS_WITHOUT_DECISION = ("search under one step", "after parking", "at a depot")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Statistics:
     taxis: int  # with a fix on the grid
     pickups: int
     taxis_lost: np.ndarray  # by `LOSSES_OF_TAXIS`
+    pickups_without_decision: np.ndarray  # by `PICKUPS_WITHOUT_DECISION`
     seconds: np.ndarray  # by `USES_OF_TIME`
     visits: np.ndarray  # (2, cells): the ticks of taxis that are not parked, and the number of those taxis
     streets: np.ndarray  # the number of taxis in each pixel
@@ -98,6 +100,7 @@ def count_taxis(
         taxis=taxis,
         pickups=len(driving.trace.pickups),
         taxis_lost=np.array([_count_runs(fixes.taxi) - taxis, taxis - seekers]),
+        pickups_without_decision=_pickups_without_decision(driving),
         seconds=_uses_of_time(driving),
         visits=np.stack(
             [
@@ -125,6 +128,15 @@ def occupied_shares(fixes: Fixes, ids: list[str], overview: Overview) -> dict[st
 
 def _count_runs(taxi: np.ndarray) -> int:
     return int(np.count_nonzero(taxi[1:] != taxi[:-1])) + bool(len(taxi))
+
+
+def _pickups_without_decision(driving: Driving) -> np.ndarray:
+    seen = np.flatnonzero(driving.ticks.picks_up & driving.ticks.vacant)
+    after_parking, not_at_work = (
+        np.count_nonzero(driving.parked[seen]),
+        np.count_nonzero(~driving.at_work[seen]),
+    )
+    return np.array([len(driving.trace.pickups) - len(seen), after_parking, not_at_work - after_parking])
 
 
 def _uses_of_time(driving: Driving) -> np.ndarray:
