@@ -1,6 +1,6 @@
 """Counting what taxis did. Every count is a whole number, so partitions add up exactly, in any order."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -48,14 +48,16 @@ class Statistics:
     searches: Tally  # see `count_searches`
 
     @classmethod
-    def total(cls, parts: Sequence["Statistics"]) -> "Statistics":
-        sums: dict[str, Any] = {
-            "dropped": {why: sum(part.dropped[why] for part in parts) for why in parts[0].dropped}
-        }
-        for field in fields(cls)[1:]:
-            values = [getattr(part, field.name) for part in parts]
-            sums[field.name] = Tally.total(values) if field.type is Tally else sum(values)
-        return cls(**sums)
+    def total(cls, parts: Sequence["Statistics"], each: Callable[..., Iterable[Any]] = map) -> "Statistics":
+        """`each` maps a function over the fields. An executor's `map` adds them up side by side."""
+
+        def add(name: str) -> Any:
+            values = [getattr(part, name) for part in parts]
+            if name == "dropped":
+                return {why: sum(value[why] for value in values) for why in values[0]}
+            return Tally.total(values) if isinstance(values[0], Tally) else sum(values)
+
+        return cls(*each(add, [field.name for field in fields(cls)]))
 
     def __add__(self, other: "Statistics") -> "Statistics":
         return Statistics.total([self, other])
