@@ -13,6 +13,7 @@ from xgail_lib.taxi.preparing.fixes import Fixes
 from xgail_lib.taxi.preparing.prepare import city_from_fixes
 from xgail_lib.taxi.world.city import SPLIT_OF_FOLD, SPLITS, SUMS
 from xgail_lib.taxi.world.grid import DIRECTIONS, METRES_PER_DEGREE, STAY
+from xgail_lib.taxi.world.searches import read_table
 
 MONDAY, DAY = 1_704_067_200, 86_400
 BOX = taxi.Settings(bounds=(1.0, 1.0, 1.06, 1.06), cell_size=0.005)
@@ -157,6 +158,12 @@ def test_no_stored_count_shows_a_drivers_home(taxis):
     assert not np.isin(
         np.concatenate([*cells, *city.moves.T[[0, 2]], city.moves_by_fold().cell]), outside
     ).any()
+    searched = [
+        read_table(city, "exits")["cell"],
+        read_table(city, "stays")["cell"],
+        read_table(city, "landings")["next_cell"],
+    ]
+    assert not np.isin(np.concatenate(searched), outside).any()
     zoom = len(city.streets) // city.grid.rows
     assert not city.streets[: 4 * zoom].any() and clean.streets.any() == (taxis == 60)
 

@@ -95,7 +95,7 @@ def assemble(
         more_traffic=traffic[len(TRAFFIC_SUMS) :],
         held_out_traffic=held_out_traffic,
         held_out_hours=_hours(calendar, calendar.split != TRAIN, settings.day_classes),
-        searches=store_searches(totals.searches, grid.cells, settings.day_classes),
+        searches=store_searches(totals.searches, shared, settings.day_classes),
         taxis_per_street=TAXIS_PER_STREET,
     )
 

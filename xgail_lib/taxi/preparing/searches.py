@@ -69,9 +69,9 @@ def count_searches(
     return Tally(np.concatenate(keys), np.concatenate([tally.counts for tally in tallies]))
 
 
-def store_searches(searches: Tally, cells: int, day_classes: int) -> Columns:
-    """`City.searches`, from the sum of every partition's `count_searches`."""
-    axes = _axes(cells, day_classes)
+def store_searches(searches: Tally, shared: np.ndarray, day_classes: int) -> Columns:
+    """`City.searches`, from the sum of every partition's `count_searches`, in the `shared` cells alone."""
+    axes = _axes(len(shared), day_classes)
     starts = np.searchsorted(searches.keys, np.arange(len(axes) + 1) << KEY_BITS)
     tables = {
         name: Tally(searches.keys[start:end] % (1 << KEY_BITS), searches.counts[start:end])
@@ -83,6 +83,7 @@ def store_searches(searches: Tally, cells: int, day_classes: int) -> Columns:
     by_pool = np.bincount(pool[pool >= 0], taxis[pool >= 0], 2 * POOLS_PER_SIDE)
     stored = {"taxis_by_pool": by_pool.astype(np.int64), "ranked_taxis": np.array([taxis.sum()], np.int64)}
     for name, table in tables.items():
+        table = _in_cells(table, axes[name], shared)
         if "pool" in axes[name]:
             table = _pooled(table, pool, prod(axes[name].values()) // GROUPS)
         steps = None if name in ("landings", "pool_moves") else table.counts % (1 << STEP_BITS)
@@ -212,6 +213,14 @@ def _tally(axes: Axes, columns: Columns, chosen: np.ndarray | slice) -> Tally:
     keys, steps = ordered >> LONGEST_BITS, ordered & (1 << LONGEST_BITS) - 1
     first = np.flatnonzero(np.diff(keys, prepend=-1) != 0)
     return Tally(keys[first], np.add.reduceat(steps | 1 << STEP_BITS, first))
+
+
+def _in_cells(table: Tally, axes: Axes, kept: np.ndarray) -> Tally:
+    sizes = list(axes.values())
+    for index, axis in enumerate(axes):
+        if axis in ("cell", "next_cell"):
+            table = table.where(kept[table.keys // prod(sizes[index + 1 :]) % len(kept)])
+    return table
 
 
 def _pooled(table: Tally, pool: np.ndarray, rows_per_pool: int) -> Tally:
