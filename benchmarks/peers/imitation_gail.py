@@ -18,18 +18,19 @@ from torch import Tensor
 
 from xgail_lib import taxi
 from xgail_lib.taxi.learning.evaluation import nll, predict
-from xgail_lib.taxi.learning.nets import DefaultNet
+from xgail_lib.taxi.learning.nets import Layout, WindowNet
 
 ENVIRONMENTS, ROUND_STEPS, HORIZON, EXPERT_BATCH = 32, 2048, 64, 1024
 ROUNDS_BETWEEN_SCORES = 4
+LAYOUT, WIDTHS = Layout(maps=4, headings=True), taxi.PRESETS["paper-observation"].widths
 
 
 class Features(BaseFeaturesExtractor):
     """Our policy net, less the last layer, which PPO adds itself."""
 
     def __init__(self, space: gymnasium.Space) -> None:
-        super().__init__(space, taxi.Recipe().widths[-1])
-        self.net = DefaultNet(taxi.Recipe().widths, reads_context=True)
+        super().__init__(space, WIDTHS[-1])
+        self.net = WindowNet(LAYOUT, WIDTHS, reads_context=True)
         del self.net.dense[-1]
 
     def forward(self, observations: Tensor) -> Tensor:
@@ -39,7 +40,7 @@ class Features(BaseFeaturesExtractor):
 class Discriminator(RewardNet):
     def __init__(self, observations: gymnasium.Space, actions: gymnasium.Space) -> None:
         super().__init__(observations, actions, normalize_images=False)
-        self.net = DefaultNet(taxi.Recipe().widths, reads_context=True)
+        self.net = WindowNet(LAYOUT, WIDTHS, reads_context=True)
 
     def forward(self, state: Tensor, action: Tensor, next_state: Tensor, done: Tensor) -> Tensor:
         return (self.net(state) * action).sum(1)
