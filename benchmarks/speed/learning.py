@@ -1,5 +1,6 @@
 """Training to the validation NLL of the count table by cell."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,7 +29,7 @@ def gail(lab: Lab) -> Result:
     for steps in SCHEDULES:
         seconds, scores = [], []
         for seed in SEEDS:
-            recipe = taxi.Recipe(steps=steps, seed=seed)
+            recipe = replace(taxi.PRESETS["paper-observation"], steps=steps, seed=seed)  # as the peer's nets
             spent, strategy = timed(partial(taxi.train, city, recipe, device="cpu", progress=False))
             seconds.append(spent)
             scores.append(nll(predict(strategy.policy, observe, states), counts))

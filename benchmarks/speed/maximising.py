@@ -64,7 +64,7 @@ def am(lab: Lab) -> Result:
     Each side then gets the rate, and the fewest steps, that take it there.
     """
     city = taxi.load_city()
-    observe, policy = taxi.Observer(city), taxi.load_strategy(city=city).policy
+    observe, policy = taxi.Observer(city), taxi.load_strategy(name="paper-observation", city=city).policy
     states = city.sample_states(lab.scaled(64), split="validation").repeat(DIRECTIONS)
     problems = observe.mean(states), np.arange(len(states)) % DIRECTIONS, observe.valid(states)
 

@@ -63,7 +63,7 @@ def test_a_point_off_the_map_never_wraps_round(san_francisco, where, message):
         san_francisco.state(*where)
 
 
-@pytest.mark.parametrize("state", [-1, 10**9])
+@pytest.mark.parametrize("state", [-1, 10**10])
 def test_a_state_off_the_map_never_wraps_round(observe, state):
     with pytest.raises(InputError, match="not a state"):
         observe(state)

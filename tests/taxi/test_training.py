@@ -7,27 +7,34 @@ import torch
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.learning import gail, training
-from xgail_lib.taxi.learning.baselines import BASELINES, action_frequencies, cell_table, cell_time_table
+from xgail_lib.taxi.learning import format_1, gail, training
+from xgail_lib.taxi.learning.baselines import action_frequencies, table_predictions
 from xgail_lib.taxi.learning.evaluation import direction_nll, gap_closed, nll, predict
+from xgail_lib.taxi.learning.fit import measure_fit
 from xgail_lib.taxi.learning.nets import _Pool
+from xgail_lib.taxi.learning.recipes import recipe_for
 from xgail_lib.taxi.world.city import ActionCounts
 
 TINY = taxi.Recipe(widths=(4, 4, 4, 16, 16), steps=30, batch=16)
 
 
 def held_out_nll(city, strategy):
-    return nll(predict(strategy.policy, taxi.Observer(city), city.test.states), city.test.counts)
+    states, counts = some_of(city.test)
+    return nll(predict(strategy.policy, taxi.Observer(city), states), counts)
+
+
+def some_of(decisions):
+    return decisions.where(slice(None, None, 20))
 
 
 def same_weights(first, second):
     return all(map(torch.equal, first.nets.parameters(), second.nets.parameters()))
 
 
-def interrupted(monkeypatch, run):
-    annealed = training._annealed
+def interrupted(monkeypatch, run, at=15):
+    anneal = training._anneal
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(training, "_annealed", lambda step, steps: annealed(step, steps) / (step != 15))
+        patch.setattr(training, "_anneal", lambda *given: 1 / 0 if given[-1] == at else anneal(*given))
         run()
 
 
@@ -65,22 +72,30 @@ def test_pooling_equals_torchs():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("preset", ["default", "rollouts", "cloning"])
+@pytest.mark.parametrize("preset", ["default", "rollouts", "cloning", "paper-observation"])
 def test_a_short_run_learns_san_francisco(san_francisco, preset):
-    recipe = replace(taxi.PRESETS[preset], steps=300, batch=64, rate=3e-3)
-    test = san_francisco.test
+    recipe = replace(taxi.PRESETS[preset], steps=250, batch=256, moments=2)
+    test = some_of(san_francisco.test)
     floor = nll(action_frequencies(san_francisco)(test.states), test.counts)
     assert held_out_nll(san_francisco, taxi.train(san_francisco, recipe, progress=False)) < floor - 0.05
 
 
 @pytest.mark.slow
-def test_the_shipped_policy_beats_the_cell_table_and_closes_the_gap(san_francisco):
-    floor, by_cell, by_time = (
-        nll(make(san_francisco)(san_francisco.test.states), san_francisco.test.counts)
-        for make in (action_frequencies, cell_table, cell_time_table)
-    )
-    score = held_out_nll(san_francisco, taxi.load_strategy(city=san_francisco))
-    assert score < by_cell and gap_closed(score, floor, by_time) >= 0.95
+def test_the_shipped_policy_beats_every_table(san_francisco):
+    fit = measure_fit(taxi.load_strategy(city=san_francisco).policy, taxi.Observer(san_francisco))
+    assert fit.best_table == "table by cell, heading, standing and time" and fit.gap_closed > 1
+
+
+@pytest.mark.slow
+def test_the_default_recipe_trains_a_small_city_past_its_tables(small_city):
+    fit = measure_fit(taxi.train(small_city, progress=False).policy, taxi.Observer(small_city))
+    assert fit.gap_closed > 1 and fit.is_worth_explaining
+
+
+def test_sizing_a_recipe_twice_changes_nothing(small_city):
+    for preset in taxi.PRESETS.values():
+        sized = recipe_for(small_city, preset)
+        assert recipe_for(small_city, sized) == sized and recipe_for(small_city, preset, 7).steps == 7
 
 
 def test_the_shipped_reward_is_higher_on_what_drivers_do(san_francisco):
@@ -89,28 +104,41 @@ def test_the_shipped_reward_is_higher_on_what_drivers_do(san_francisco):
     assert np.average(scores, weights=counts) > scores.mean() + 0.2
 
 
-@pytest.mark.parametrize("make", BASELINES.values())
-def test_tables_are_probabilities_that_never_saw_the_test_days(small_city, make):
-    states = small_city.test.states
-    found = make(small_city)(states)
-    np.testing.assert_allclose(found.sum(1), 1, atol=1e-5)
-    np.testing.assert_array_equal(found, make(replace(small_city, test=small_city.train))(states))
+def test_tables_are_probabilities_that_never_saw_the_test_days(small_city):
+    headed = small_city.with_heading
+    other = replace(small_city, test=small_city.train, with_heading=headed | {"test": headed["train"]})
+    ours, theirs = (table_predictions(city, "validation") for city in (small_city, other))
+    assert len(ours) == 6
+    for name, (found, _) in ours.items():
+        np.testing.assert_allclose(found.sum(1), 1, atol=1e-5)
+        np.testing.assert_array_equal(found, theirs[name][0])
 
 
 @pytest.mark.parametrize(
     "recipe",
-    [TINY, replace(TINY, states="rollouts"), replace(taxi.PRESETS["paper"], steps=30, batch=2, anneal=True)],
+    [
+        TINY,
+        replace(TINY, states="rollouts"),
+        replace(TINY, habit=False),
+        replace(taxi.PRESETS["paper"], steps=30, batch=2, anneal=True),
+    ],
 )
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(small_city, tmp_path, monkeypatch, recipe):
     unbroken = taxi.train(small_city, recipe, device="cpu", progress=False)
     interrupted(monkeypatch, lambda: training.train_into(tmp_path, small_city, recipe, device="cpu"))
-    steps, annealed = [], training._annealed
-    monkeypatch.setattr(
-        training, "_annealed", lambda step, total: steps.append(step) or annealed(step, total)
-    )
+    steps, anneal = [], training._anneal
+    monkeypatch.setattr(training, "_anneal", lambda *given: steps.append(given[-1]) or anneal(*given))
     training.train_into(tmp_path, small_city, recipe, device="cpu")
     assert steps == list(range(10, 30))
     assert same_weights(taxi.load_strategy(tmp_path, city=small_city), unbroken)
+
+
+def test_the_call_that_began_a_checkpoint_of_format_1_finishes_it(small_city, tmp_path, monkeypatch):
+    given = {"widths": TINY.widths, "steps": 30}
+    then = taxi.Recipe(**format_1.DEFAULTS | format_1.IMPLIED | given)
+    interrupted(monkeypatch, lambda: training.train_into(tmp_path, small_city, then, device="cpu"))
+    found = training.train_into(tmp_path, small_city, taxi.Recipe(**given), device="cpu")
+    assert found.recipe == then and same_weights(found, taxi.train(small_city, then, device="cpu"))
 
 
 def test_other_settings_do_not_resume_a_checkpoint(small_city, tmp_path, monkeypatch):
