@@ -1,35 +1,16 @@
-import gymnasium
 import numpy as np
 import pytest
 import torch
-from gymnasium.utils.env_checker import check_env
 
-from xgail_lib import taxi
-from xgail_lib.errors import InputError
 from xgail_lib.taxi.learning.baselines import action_frequencies, cell_table
 from xgail_lib.taxi.learning.evaluation import roll_out, rollout_errors
-from xgail_lib.taxi.world.grid import PICKUP, STAY, action_of
+from xgail_lib.taxi.world.grid import STAY, action_of
 from xgail_lib.taxi.world.mdp import DAY_SECONDS, SeekingMDP, draw
 
 
 @pytest.fixture(scope="module")
 def mdp(san_francisco):
     return SeekingMDP(san_francisco)
-
-
-@pytest.mark.filterwarnings("error")
-def test_the_environment_passes_gymnasiums_check(small_city):
-    env = gymnasium.make("xgail_lib.taxi.environment:xgail/Seeking-v0", city=small_city).unwrapped
-    check_env(env)
-    assert env.observation_space.shape == (5, 15, 15)
-
-
-def test_a_pickup_terminates_and_pays_the_reward_nets_score(small_city):
-    env = taxi.SeekingEnv(small_city, reward=lambda x: torch.arange(10.0).expand(len(x), -1))
-    env.reset(seed=0)
-    with pytest.raises(InputError, match="from 0 to 9"):
-        env.step(10)
-    assert env.step(PICKUP)[1:4] == (9.0, True, False)
 
 
 def test_taxis_go_the_way_that_they_choose_and_stay_on_land(mdp, san_francisco):

@@ -57,7 +57,8 @@ def important_traffic(
 ) -> explain.Importance:
     """SpatialRISE, by default as recommended, on a state's real observation or on another at that place."""
     seen = observe(state) if observation is None else observation
-    settings = {"channels": observe.map_channels, "valid": observe.valid(state), **RECOMMENDED, **options}
-    if settings["threshold"] is AS_PUBLISHED["threshold"]:  # it has none for the city's own layers
+    defaults = {} if options.get("sampler") == "adaptive" else RECOMMENDED  # which draws no random masks
+    settings = {"channels": observe.map_channels, "valid": observe.valid(state), **defaults, **options}
+    if settings.get("threshold") is AS_PUBLISHED["threshold"]:  # it has none for the city's own layers
         settings["threshold"] += (LAYER_THRESHOLD,) * len(observe.city.layers)
     return explain.spatial_rise(model, seen, **settings)
