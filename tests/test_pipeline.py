@@ -14,6 +14,7 @@ from xgail_lib import pipeline, taxi
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.learning import training
 from xgail_lib.taxi.world.grid import STEPS
+from xgail_lib.taxi.world.simulate import GRID
 
 pytestmark = pytest.mark.slow
 
@@ -89,7 +90,12 @@ def test_in_a_browser_it_is_offline_and_names_stay_text(outcome):
         page.on("console", lambda message: events.append(message.text))
         page.goto(outcome.report.as_uri())
         assert not events
-        assert PLACE in page.inner_text("h3")
+        assert PLACE in page.inner_text(".place h3")
+        labels = "[...document.querySelectorAll('.map span')]"
+        assert page.evaluate(f"{labels}.some(label => label.textContent.startsWith('<script>'))")
+        assert page.evaluate(f"{labels}.every(label => parseFloat(getComputedStyle(label).fontSize) >= 11)")
+        verdicts = "[...document.querySelectorAll('.finding strong, td')]"
+        assert page.evaluate(f"{verdicts}.every(part => part.getBoundingClientRect().right <= 380)")
         assert FLAG in page.inner_text("body")
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 200 && image.alt)")
         assert page.evaluate("[document.scripts.length, document.documentElement.scrollWidth]") == [0, 380]
@@ -148,3 +154,17 @@ def test_a_killed_command_leaves_the_earlier_report_and_resumes(outcome, tmp_pat
     assert city.summary["taxis"] == 3
     assert taxi.load_strategy(out, city=city).recipe.steps == 60
     assert contents(out)["report.html"] != earlier["report.html"]
+
+
+def test_a_layer_enters_the_policy_verdicts_sentences_and_report(tmp_path):
+    world = taxi.SimulatedCity(taxis=100, likes=(0, 0, 0, 0), likes_layer=-1.0)
+    world.write_layer(rain := tmp_path / "rain.csv")
+    settings = taxi.Settings(bounds=GRID.bounds, cell_size=GRID.cell_size, layers={"rain": rain})
+    outcome = pipeline.run(world.write(tmp_path / "traces"), tmp_path / "city", settings, progress=False)
+    assert {finding.channel: finding.verdict for finding in outcome.findings}["rain"] == "the opposite holds"
+    observe = taxi.Observer(taxi.load_city(tmp_path / "city"))
+    said = [
+        taxi.describe(outcome.strategy.policy, observe, state) for state in outcome.city.sample_states(12)
+    ]
+    assert sum(" rain " in sentence.text for sentence in said) >= 4
+    assert '<div class="panel-title">rain</div>' in outcome.report.read_text(encoding="utf-8")

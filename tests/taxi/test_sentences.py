@@ -141,7 +141,7 @@ def test_a_quirk_against_the_policys_general_taste_is_not_said(city, state):
     assert "unusually many pickups to the north-east" not in reasons()
 
 
-@pytest.mark.parametrize(("heading", "time"), [(None, "18:50"), ("north", "18:50"), ("north", "00:10")])
+@pytest.mark.parametrize(("heading", "time"), [(None, "18:50"), ("west", "18:50"), ("west", "00:10")])
 def test_what_drivers_did_is_counted_on_held_out_days_at_nearby_hours(san_francisco, heading, time):
     city, space = san_francisco, san_francisco.space
     state, moves = city.state_at("Powell Station", time, heading=heading), np.zeros(8, int)

@@ -59,7 +59,7 @@ def render_report(answers: Answers, observe: Observer, notes: list[str]) -> str:
     with matplotlib.rc_context():
         use_style()
         panels = {
-            "routes": answers.advice and report_maps.routes(city, answers.advice),
+            "routes": [report_maps.route(city, advised) for advised in answers.advice],
             "drivers": not answers.drivers.why_not and report_maps.best_drivers(city, answers.drivers),
             "seeking": report_maps.seeking(city, [spot.state for spot in answers.atlas]),
             "usual": report_maps.usual_maps(observe),

@@ -19,13 +19,12 @@ from xgail_lib.viz.style import SIGNED
 WIDE = 3.8  # inches
 
 
-def routes(city: City, advices: Sequence[Advice]) -> Panel:
+def route(city: City, advised: Advice) -> Panel:
     def draw(axes: Axes) -> None:
-        box = maps.box_round(city, [point for one in advices for point in one.route])
-        advice.draw_minutes(axes, city, advices[0].state, box=box)
-        advice.draw_routes(axes, city, advices)
+        advice.draw_minutes(axes, city, advised.state, box=maps.box_round(city, advised.route), names=4)
+        advice.draw_routes(axes, city, [advised])
 
-    return make_panel("The advised routes", draw, f"minutes to a fare, {advices[0].when}", width=WIDE)
+    return make_panel("", draw, "minutes to a fare", width=2.2)
 
 
 def best_drivers(city: City, comparison: Comparison) -> Panel:
