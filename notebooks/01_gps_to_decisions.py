@@ -60,7 +60,7 @@ chapter.show(
 # asked "what if?" a million times. {doc}`05_retesting_the_findings` and {doc}`06_ground_truth` ask whether
 # to believe its answers.
 #
-# The authors released code, which we have not reused, but their fleet's traces from Shenzhen are not public.
+# The authors released code, link a sample of their Shenzhen data, and offer more on request. We use neither.
 # **Our city is a different one.** We use Cabspotting: {glue:text}`taxi.city.taxis` San Francisco cabs,
 # followed for 25 days of May and June 2008. A *fix* says where a cab was, when, and whether it had a
 # passenger. The book ships counts summed over cabs and days, and no trace; see {doc}`../book/data`.
