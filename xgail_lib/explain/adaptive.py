@@ -9,7 +9,6 @@ ones. With calls enough, the result is each entry's Owen value: its Shapley valu
 together.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,7 +25,7 @@ CURIOSITY = 0.02  # of the largest effect, presumed to hide in regions where opp
 REPEAT_COST = 5.0  # a region halved in k orders has its claim on a call divided by (1 + REPEAT_COST * k)²
 GROWTH = 0.3  # each round adds this share to the calls made so far
 BLUR = 0.3  # of a typical region's width, when its effect is spread over its cells
-UNRESOLVED, UNREPEATED = 1.0, 1.0  # scale the two parts of the standard error
+UNRESOLVED, UNREPEATED = 2.0, 0.5  # scale the errors presumed for regions halved in no order, or in few
 
 
 @dataclass(eq=False, slots=True)
@@ -53,20 +52,20 @@ class Tree:
         kind = np.zeros_like(channel) if together else 2 * channel + (excess.ravel() > 0)
         # Kinds lie so far apart that they are parted first. Rows win a tie with columns on any processor.
         self._places = np.stack([1e6 * kind, 1.0001 * row, column], 1)
+        self._most_at_a_place = len(excess) if together else 1
         entries = np.flatnonzero(distance)
         self._total = self.weight[entries].sum()
         self.root = Part(entries, 1.0)
 
     def can_halve(self, part: Part) -> bool:
-        count = len(part.entries)
-        if count > 1 and (self._places[part.entries[0]] != self._places[part.entries[-1]]).any():
+        if len(part.entries) > self._most_at_a_place:
             return True
-        return count > 2 and bool(np.ptp(self._places[part.entries], 0).any())
+        return len(part.entries) > 1 and bool(np.ptp(self._places[part.entries], 0).any())
 
     def halves(self, part: Part) -> tuple[Part, Part]:
         """Cut through the centre of weight, across the direction in which the region is longest."""
         if part.halves is None:
-            places, weight = self._places[part.entries], self.weight[part.entries]
+            places, weight = self._places.take(part.entries, 0), self.weight.take(part.entries)
             offsets = places - weight @ places / weight.sum()
             far = offsets[:, (weight @ (offsets * offsets)).argmax()] > 1e-9
             share = float(weight @ far / self._total)
@@ -168,12 +167,12 @@ def _outputs_at(question: Question, starts: np.ndarray, orders: list[int], cuts:
 def _best_claims(waiting: list[Step], count: int, largest: float) -> tuple[list[Step], list[Step]]:
     """The `count` steps that most deserve a call, and the rest."""
     waiting.sort(key=lambda step: -step.size)
-    ahead: Counter[Part] = Counter()
-    claims = []
-    for part, *_, size in waiting:
-        repeats = part.times_halved + ahead.get(part, 0)
-        ahead[part] = ahead.get(part, 0) + 1
-        unexplained = size + CURIOSITY * (largest or 1.0) * part.share
+    ahead: dict[Part, int] = {}  # for each region, its repeats so far and those with a better claim
+    claims, hidden = [], CURIOSITY * (largest or 1.0)
+    for step in waiting:
+        repeats = ahead.get(step.part, step.part.times_halved)
+        ahead[step.part] = repeats + 1
+        unexplained = step.size + hidden * step.part.share
         claims.append(-unexplained / (1 + REPEAT_COST * repeats) ** 2)
     ranked = [waiting[number] for number in np.argsort(claims, kind="stable").tolist()]
     return ranked[:count], ranked[count:]
@@ -197,13 +196,10 @@ def settle(root: Part, total: np.ndarray, splits: list[Split]) -> tuple[list[Par
     both = size.sum(1, keepdims=True)
     portion = np.divide(size, both, out=np.full_like(size, 0.5), where=both > 0)
 
-    # How much the orders disagree on the division. Regions that few orders halved borrow from the others.
+    # How much the orders disagree on the division, with some disagreement presumed until they are many.
     surprise = measured - mean[rows]
     surprise -= portion[rows] * surprise.sum(1, keepdims=True)
-    squares, stake = _summed(surprise**2, rows), (size * (1 - portion)) ** 2
-    pooled = np.divide(squares, stake, out=np.zeros_like(stake), where=stake > 0).sum((0, 1))
-    typical = (pooled + 1) / (((repeats - 1) * (stake > 0)).sum((0, 1)) + 1)
-    own_variance = UNREPEATED**2 * (squares + typical * stake) / repeats**2
+    own_variance = (_summed(surprise**2, rows) + (UNREPEATED * size * (1 - portion)) ** 2) / repeats**2
 
     parts = [root, *(half for part in parents for half in part.halves or ())]
     place_of = {part: place for place, part in enumerate(parts)}
@@ -236,11 +232,15 @@ def spread(size: np.ndarray, region: np.ndarray, weight: np.ndarray) -> tuple[np
     even = share = shares_of(weights)
     if size.any():
         width = max(BLUR * np.sqrt(np.average(counts, weights=size)), 0.6)
+
+        def blur(maps: np.ndarray) -> np.ndarray:
+            return ndimage.gaussian_filter(maps, width, axes=(1, 2))[inside]
+
         density = np.zeros(region.shape)
-        nearby = ndimage.gaussian_filter(inside.astype(float), width, axes=(1, 2))[inside]
+        nearby = 1 if inside.all() else blur(inside.astype(float))
         for _ in range(3):
             density[inside] = share * size[numbers] / size.max() / weights
-            blurred = ndimage.gaussian_filter(density, width, axes=(1, 2))[inside] / nearby
+            blurred = blur(density) / nearby
             share = shares_of(weights * (blurred + 1e-30))
     # If its n entries act at random, a region's effect is about the root of n times that of one.
     found = np.zeros((2, *region.shape))

@@ -27,8 +27,8 @@ class Maximum:
     output: Any  # the target's probability or score there
     realness: Any  # eq. 6: 0 at the mean observation, and negative elsewhere
     history: np.ndarray  # (steps + 1,) the objective at each step
-    mean: Any  # the mean observation, as it was given
-    bounds: tuple[np.ndarray, np.ndarray]  # each channel's lowest and highest value in the search
+    mean: Any = None  # the mean observation, as it was given
+    bounds: Any = None  # each channel's lowest value in the search, and its highest
 
 
 def realness(x: Tensor, mean: Tensor) -> Tensor:
