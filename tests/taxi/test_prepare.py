@@ -9,8 +9,10 @@ import pytest
 from xgail_lib import taxi
 from xgail_lib.course.studies.taxi import san_francisco as shipped
 from xgail_lib.errors import InputError
+from xgail_lib.support import storage
 from xgail_lib.taxi.learning.observations import traffic_maps
 from xgail_lib.taxi.preparing.days import make_calendar
+from xgail_lib.taxi.reading import partitions
 from xgail_lib.taxi.world.city import TEST, TRAIN, VALIDATION
 from xgail_lib.taxi.world.grid import PICKUP, SLOTS
 from xgail_lib.taxi.world.places import read_places
@@ -152,4 +154,17 @@ def test_the_archive_gives_the_shipped_statistics(san_francisco):
         np.testing.assert_array_equal(getattr(rebuilt, name), getattr(san_francisco, name))
     for split in ("train", "validation", "test"):
         np.testing.assert_array_equal(getattr(rebuilt, split).counts, getattr(san_francisco, split).counts)
-    np.testing.assert_array_equal(rebuilt.traffic, san_francisco.traffic)
+    assert rebuilt.fingerprint() == san_francisco.fingerprint()
+    for name in ("more_traffic", "held_out_traffic", "searches"):
+        np.testing.assert_equal(getattr(rebuilt, name), getattr(san_francisco, name))
+    np.testing.assert_equal(rebuilt.moves_by_fold(), san_francisco.moves_by_fold())
+
+
+def test_partitions_change_nothing_that_is_stored(small_traces, tmp_path, monkeypatch):
+    taxi.prepare_city(small_traces).save(tmp_path / "whole")
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 10_000)
+    taxi.prepare_city(small_traces).save(tmp_path / "parts")
+    whole, parts = (
+        storage.load(tmp_path / name / "city.npz", "prepared city") for name in ("whole", "parts")
+    )
+    np.testing.assert_equal(parts, whole)

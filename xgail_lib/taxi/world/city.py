@@ -241,7 +241,8 @@ def load_city(folder: Path | str | None = None) -> City:
         Layer(name, arrays[f"layer/{number}"]) for number, name in enumerate(header.get("layers", ()))
     )
     header |= {"grid": Grid(**header["grid"]), "places": tuple(Place(*place) for place in header["places"])}
-    return City(**header | {name: array for name, array in arrays.items() if "/" not in name})
+    header.update({name: array for name, array in arrays.items() if "/" not in name})
+    return City(**header)
 
 
 def city_folder(folder: Path | str | None = None) -> Path:

@@ -47,7 +47,7 @@ def older_history(lab: Lab) -> Result:
         assert decided is not None
         *_, finest = heading_tables(replace(city, with_heading=decided)).values()
         guesses[name] = finest(decided["test"].states), decided["test"].counts
-    figures = {}
+    figures: dict[str, float] = {}
     for measure, score in SCORES.items():
         found = {name: score(*guess) for name, guess in guesses.items()}
         found["kept"] = (found["none"] - found["older"]) / (found["none"] - found["latest"])

@@ -79,7 +79,8 @@ def surprises(lab: Lab) -> Result:
 @recorded_as("taxi_simulated_surprises")
 def simulated_surprises(lab: Lab) -> Result:
     """The same test on simulated drivers who ignore demand, respond to recent pickups, or know demand."""
-    days, taxis, figures = lab.scaled(22, least=4), lab.scaled(120, least=10), {}
+    days, taxis = lab.scaled(22, least=4), lab.scaled(120, least=10)
+    figures: dict[str, float] = {}
     for world, (responds, knows) in WORLDS.items():
         town = eventful_town(responds, knows, days, taxis, minutes=lab.scaled(720, least=120))
         found = responses(*town, dict.fromkeys(range(days), 0))
