@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from benchmarks.apart import call_apart
 from benchmarks.timing import agree, medians, race, ratio, timed
 from xgail_lib import explain, taxi
-from xgail_lib.course.records import Lab, Result, recorded_as
+from xgail_lib.course.records import Lab, Result, recorded_as, with_interval
 from xgail_lib.explain.models import Model
 from xgail_lib.taxi.learning.nets import paper_net
 
@@ -105,19 +105,23 @@ def race_rise(torchray: Callable[..., Tensor], masks: int, rounds: int) -> dict[
 def rise_equal_error(lab: Lab) -> Result:
     """Our estimator at 3,000 masks, and eq. 11 with as many as it needs for that error, as published.
 
-    As in chapter 4, a shift of the whole map counts as no error. `with_shift` counts it too.
+    `with_shift` counts all of the error. The other figure forgives a shift of the whole map, as chapter 4
+    does.
     """
     torch.manual_seed(0)
     city = taxi.load_city()
-    observe, policy = taxi.Observer(city), taxi.load_strategy(city=city).policy
+    observe, policy = taxi.Observer(city), taxi.load_strategy(name="paper-observation", city=city).policy
     masks, states = lab.scaled(MASKS, least=500), city.sample_states(lab.scaled(12, 2), split="validation")
-    settings, found = taxi.AS_PUBLISHED | {"estimator": "controlled"}, defaultdict(list)
+    settings, found = taxi.AS_PUBLISHED | {"estimator": "balanced"}, defaultdict(list)
+    coverage = []
     for state in states:
         ours = partial(taxi.important_traffic, policy, observe, state, **settings)
         exact = ours(n_masks=30 * masks, seed=99)
         runs = [timed(partial(ours, n_masks=masks, seed=seed)) for seed in range(8)]
         peer = partial(plain_eq11, policy, observe(state), torch.tensor(exact.clusters))
         batch = best_batch(partial(peer, masks))
+        held = [np.abs(run.importance - exact.importance) <= 1.96 * run.stderr for _, run in runs]
+        coverage.append(np.mean(held, 0)[:, exact.clusters >= 0].mean())
         pilots = [peer(masks, batch) for _ in range(8)]
         for name, shift in (("speed.rise_equal_error", False), ("speed.rise_equal_error.with_shift", True)):
             error = partial(_error, exact=exact, shift=shift)
@@ -128,7 +132,7 @@ def rise_equal_error(lab: Lab) -> Result:
             found[name].append(
                 (np.median([run[0] for run in runs]), spent, our_error, error([answer]), needed)
             )
-    figures: dict[str, float] = {}
+    figures = with_interval("speed.rise_equal_error.coverage", coverage)
     for name, rows in found.items():
         our_seconds, peer_seconds, our_errors, peer_errors, needs = np.array(rows).T
         figures |= ratio(name, peer_seconds, our_seconds) | {f"{name}.peer.masks": float(np.median(needs))}

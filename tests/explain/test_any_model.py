@@ -210,6 +210,7 @@ def test_the_first_thread_to_finish_does_not_switch_training_back_on():
 def test_large_results_are_compact_and_endless_ones_refused(sampler, monkeypatch):
     expected = explain.spatial_rise(tidy, SEEN, sampler=sampler, n_masks=100)
     monkeypatch.setattr("xgail_lib.explain.rise.LARGE_RESULT", 100)
+    monkeypatch.setattr("xgail_lib.explain.estimators.AT_ONCE", 100)
     found = explain.spatial_rise(tidy, SEEN, sampler=sampler, n_masks=100)
     assert found.importance.dtype == np.float32
     same([found.importance, found.stderr], [expected.importance, expected.stderr], 1e-6)

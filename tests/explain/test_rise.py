@@ -26,7 +26,7 @@ def assert_within_errors(found, exact, slack=1e-4):
     assert (np.abs(found.importance - exact) <= 4.5 * found.stderr + slack).all()
 
 
-@pytest.mark.parametrize("estimator", ["controlled", "eq11"])
+@pytest.mark.parametrize("estimator", ["controlled", "balanced", "eq11"])
 @pytest.mark.parametrize(("sampler", "alpha"), [("spatial", ALPHA), ("solid", 0), ("pixel", 0)])
 def test_a_linear_model_gets_its_closed_form(sampler, alpha, estimator):
     found = explain.spatial_rise(
@@ -37,7 +37,7 @@ def test_a_linear_model_gets_its_closed_form(sampler, alpha, estimator):
     covariance += np.eye(len(labels)) * alpha**2 / 12
     exact = (WEIGHTS * SEEN).reshape(3, -1) @ (covariance + mean**2) / mean
     assert_within_errors(found, exact.reshape(WEIGHTS.shape))
-    assert found.stderr.max() < (0.03 if estimator == "controlled" else 0.1)
+    assert found.stderr.max() < (0.1 if estimator == "eq11" else 0.03)
 
 
 def test_a_product_of_two_cells_gets_its_closed_form():
@@ -76,9 +76,9 @@ def test_mixed_is_the_mean_of_its_two_families():
     np.testing.assert_allclose(mixed.importance, (parts[0].importance + parts[1].importance) / 2, atol=1e-6)
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-def test_standard_errors_match_the_spread_between_seeds(sampler):
-    runs = [explain.spatial_rise(curved, SEEN, sampler=sampler, n_masks=300, seed=seed) for seed in range(30)]
+@pytest.mark.parametrize("options", [*({"sampler": name} for name in SAMPLERS), {"estimator": "balanced"}])
+def test_standard_errors_match_the_spread_between_seeds(options):
+    runs = [explain.spatial_rise(curved, SEEN, n_masks=300, seed=seed, **options) for seed in range(30)]
     spread = np.std([run.importance for run in runs], 0, ddof=1).mean()
     assert np.mean([run.stderr for run in runs]) == pytest.approx(spread, rel=0.15)
 

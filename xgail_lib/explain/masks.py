@@ -3,6 +3,7 @@
 Every mask uses the same number of random draws, so a seed gives the same masks however they are batched.
 """
 
+from collections.abc import Iterator
 from math import ceil
 
 import numpy as np
@@ -25,14 +26,31 @@ class ClusterMasks:
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Masks (count, C * H * W), and the trend (count, clusters) behind them, 1 for kept."""
-        device, entries = self.clusters.device, len(self.clusters)
-        trend = torch.as_tensor(self._trends.random((count, self.count)) >= self.cover, device=device).float()
+        return self._masks(self._trends.random((count, self.count)), self._stray_bytes(count))
+
+    def balanced_blocks(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Blocks of an even `size` of masks, each distributed as in `draw`, with little luck left in a block.
+
+        Each cluster is covered in just its share of a block: a Latin hypercube, shifted at random each time.
+        The cells of the second half stray the opposite way to those of the first.
+        """
+        strata = self._trends.permuted(np.tile(np.arange(size)[:, None] / size, self.count), axis=0)
+        while True:
+            shifted, strays = strata + self._trends.random(self.count), self._stray_bytes(size // 2)
+            yield self._masks(shifted - (shifted >= 1), np.concatenate([strays, ~strays]))
+
+    def _stray_bytes(self, count: int) -> np.ndarray:
+        """Raw bytes give u in 256 levels, several times faster than drawing floats."""
+        words = ceil(len(self.clusters) / 8) if self.alpha else 0
+        return self._strays.bit_generator.random_raw((count, words)).view(np.uint8)
+
+    def _masks(self, chances: np.ndarray, strays: np.ndarray) -> tuple[Tensor, Tensor]:
+        device = self.clusters.device
+        trend = torch.as_tensor(chances >= self.cover, device=device).float()
         masks = trend.index_select(1, self.clusters)
         if self.alpha:
             # 1 - alpha u is distributed as (1 - alpha) + alpha u, so one line serves both cases of eq. 9.
-            # Raw bytes give u in 256 levels, several times faster than drawing floats.
-            raw = self._strays.bit_generator.random_raw((count, ceil(entries / 8))).view(np.uint8)
-            masks.lerp_(torch.as_tensor(raw, device=device)[:, :entries] / 255, self.alpha)
+            masks.lerp_(torch.as_tensor(strays, device=device)[:, : len(self.clusters)] / 255, self.alpha)
         return masks, trend
 
 

@@ -1,25 +1,32 @@
 """SpatialRISE (section 5.2): which parts of one observation does an output depend on?"""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from xgail_lib.errors import InputError
 from xgail_lib.explain.adaptive import DEFAULT_CALLS, adaptive_shares
+from xgail_lib.explain.estimators import (
+    NO_GUESS,
+    PILOT_MASKS,
+    MaskedModel,
+    estimate,
+    estimate_in_blocks,
+    fit_guess,
+)
 from xgail_lib.explain.hotspots import segment
 from xgail_lib.explain.labels import channel_numbers, labelled
 from xgail_lib.explain.masks import ClusterMasks, SmoothMasks
-from xgail_lib.explain.models import Model, as_array, finite
+from xgail_lib.explain.models import Model, as_array
 from xgail_lib.explain.question import Question, asking
 
 AS_PUBLISHED: dict[str, Any] = {"sampler": "spatial", "baseline": 0.0, "estimator": "eq11"}
 SAMPLERS = ("rise", "pixel", "solid", "spatial", "mixed")  # those that draw masks at random
-ESTIMATORS = ("controlled", "eq11")
-RANDOM_MASKS, PILOT_MASKS = 3000, 64
+ESTIMATORS = ("controlled", "balanced", "eq11")
+RANDOM_MASKS = 3000
 # Outputs times entries. Above the first a result is kept in single precision; above the second, refused.
 LARGE_RESULT, LARGEST_RESULT = 2**22, 2**28
 
@@ -33,6 +40,7 @@ class Importance:
     mean_output: Any  # for each output: its mean over the random masks, or its value at the baseline
     clusters: Any  # (C, H, W) entries covered together, or -1 where never covered
     observation: Any  # (C, H, W) with NaN where it is missing
+    output: Any  # for each output: its value with nothing covered
     calls: int  # observations put to the model
 
     @property
@@ -70,9 +78,9 @@ def spatial_rise(
     The other samplers estimate eq. 10, E[f(masked observation) m] / E[m], from `n_masks` (3,000) random
     masks: SpatialRISE, SolidRISE, PixelRISE, RISE, or "mixed", the mean of the first and the last. Their
     `settings` are `threshold` (0.8; or one for each channel) and `max_size` for `segment`, eq. 9's `alpha`
-    and `cover` (0.3), and the `estimator`: "eq11" is the paper's, and "controlled", the default, has the same
-    expectation and less noise. Any of these settings alone selects "spatial". `**AS_PUBLISHED` is the paper's
-    method.
+    and `cover` (0.3), and the `estimator`: "eq11" is the paper's; "controlled", the default, has the same
+    expectation and less noise, and "balanced" less again. Any of these settings alone selects "spatial".
+    `**AS_PUBLISHED` is the paper's method.
     """
     sampler = sampler or ("spatial" if settings else "adaptive")
     if sampler not in ("adaptive", *SAMPLERS):
@@ -109,6 +117,7 @@ def spatial_rise(
         level if target is None else float(level[0]),
         labelled(clusters, observation),
         labelled(as_array(observation).copy(), observation),
+        as_array(question.output) if target is None else float(question.output),
         question.calls,
     )
 
@@ -171,104 +180,22 @@ def _random(
 ) -> np.ndarray:
     """Fill in `maps` with the mean of the families' estimates. Returns the mean outputs."""
     is_plain = masking.estimator == "eq11"
-    run = _MaskedModel(question, centred=not is_plain)
+    run = MaskedModel(question, centred=not is_plain)
     each, free = max(2, n_masks // len(families)), question.free.ravel()
     signed, variance = maps.reshape(*maps.shape[:2], -1)
     level = as_array(run.offset).astype(float)
     for masks in families:
-        guess = _NO_GUESS if is_plain else _fit_guess(run, masks, each // 10 - PILOT_MASKS)
-        for outputs, means, errors in estimate(run, masks, each, guess):
+        guess = NO_GUESS if is_plain else fit_guess(run, masks, each // 10 - PILOT_MASKS)
+        if masking.estimator == "balanced" and isinstance(masks, ClusterMasks):
+            estimates = estimate_in_blocks(run, masks, each, guess)
+        else:
+            estimates = estimate(run, masks, each, guess)
+        for outputs, means, errors in estimates:
             signed[outputs] += np.where(free, means[:, :-1] - means[:, -1:], 0) / len(families)
             variance[outputs] += (np.where(free, errors[:, :-1], errors[:, -1:]) / len(families)) ** 2
             level[outputs] += means[:, -1] / len(families)
     np.sqrt(variance, out=variance)
     return level
-
-
-class _MaskedModel:
-    """The model as a function of the mask. If `centred`, less its unmasked output, which may be huge."""
-
-    def __init__(self, question: Question, centred: bool) -> None:
-        self._question, self._difference = question, question.seen - question.fill
-        self.device, self.offset = question.seen.device, question.output * centred
-        self.entries = question.seen.numel()
-
-    def __call__(self, masks: Tensor) -> Tensor:
-        fill = self._question.fill
-        masked = torch.addcmul(fill, masks.view(-1, *fill.shape), self._difference)
-        return (self._question.ask(masked) - self.offset).float()
-
-    def batches(self, count: int) -> Iterator[range]:
-        size = self._question.batch_size
-        return (range(count)[start : start + size] for start in range(0, count, size))
-
-
-@dataclass(frozen=True)
-class _Guess:
-    """A linear stand-in for the model, whose own eq. 10 is known exactly."""
-
-    outputs: Callable[[Tensor], Tensor | float]  # from trends to (N, outputs)
-    importance: Callable[[slice], Tensor | float]  # of some outputs, as `estimate` gives it
-
-
-_NO_GUESS = _Guess(lambda trend: 0.0, lambda outputs: 0.0)
-
-
-def estimate(
-    run: _MaskedModel, masks: ClusterMasks | SmoothMasks, n_masks: int, guess: _Guess
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Eq. 11, applied only to what a guess gets wrong. Keeps running sums, so memory does not grow.
-
-    Gives a few outputs at a time, with their estimates and standard errors (outputs, entries + 1). The last
-    column is the mean output.
-    """
-    weighted, weighted_squares = torch.zeros(2, len(run.offset), run.entries, device=run.device)
-    plain, plain_squares = torch.zeros(2, len(run.offset), device=run.device)
-    for batch in run.batches(n_masks):
-        m, trend = masks.draw(len(batch))  # m is (masks, entries)
-        residual = (run(m) - guess.outputs(trend)).T  # (outputs, masks)
-        weighted.addmm_(residual, m)
-        weighted_squares.addmm_(residual.square(), m.square_())
-        plain += residual.sum(1)
-        plain_squares += residual.square().sum(1)
-
-    at_once = max(1, LARGE_RESULT // run.entries)
-    for outputs in (slice(first, first + at_once) for first in range(0, len(plain), at_once)):
-        # The mean output is the importance of an entry whose mask never varies.
-        sums = torch.column_stack([finite(weighted[outputs]), plain[outputs] * masks.mean])
-        squares = torch.column_stack([weighted_squares[outputs], plain_squares[outputs] * masks.mean**2])
-        sums, squares = sums.cpu().double(), squares.cpu().double()  # not every GPU has float64
-        variance = (squares - sums**2 / n_masks).clamp(min=0) / (n_masks - 1)
-        importance = torch.as_tensor(guess.importance(outputs)).cpu() + sums / n_masks / masks.mean
-        yield outputs, importance.numpy(), ((variance / n_masks).sqrt() / masks.mean).numpy()
-
-
-def _fit_guess(run: _MaskedModel, masks: ClusterMasks | SmoothMasks, probes: int) -> _Guess:
-    """Find the slope of each of the largest clusters by covering it alone; fit level and scale on a pilot."""
-    pilot = [(run(m), trend) for m, trend in (masks.draw(len(batch)) for batch in run.batches(PILOT_MASKS))]
-    outputs, trends = (torch.cat(part) for part in zip(*pilot, strict=True))
-    if isinstance(masks, SmoothMasks):
-        level = outputs.mean(0)
-        return _Guess(lambda trend: level, lambda some: level[some, None])
-
-    keep, probes = 1 - masks.cover, min(max(probes - 1, 1), masks.count)
-    covered = []
-    for batch in run.batches(probes + 1):
-        cluster = torch.arange(batch.start - 1, batch.stop - 1, device=trends.device)  # -1 covers none
-        covered.append(run(torch.where(masks.clusters == cluster[:, None], masks.alpha / 2, masks.mean)))
-    whole, each = torch.cat(covered).split([1, probes])
-    slopes = torch.nn.functional.pad((whole - each) / keep, (0, 0, 0, masks.count - probes))
-
-    guessed = (trends - keep) @ slopes
-    centred = guessed - guessed.mean(0)
-    scale = ((centred * outputs).sum(0) / (centred**2).sum(0).clamp(min=1e-30)).clamp(0, 2)
-    level, slopes = (outputs - scale * guessed).mean(0), scale * slopes
-    lift = (1 - masks.alpha) * keep * masks.cover / masks.mean  # Cov(trend, m) / E[m]
-
-    def importance(some: slice) -> Tensor:
-        return level[some, None] + torch.nn.functional.pad(lift * slopes[:, some][masks.clusters].T, (0, 1))
-
-    return _Guess(lambda trend: level + (trend - keep) @ slopes, importance)
 
 
 def _largest_first(labels: np.ndarray, masked: np.ndarray) -> np.ndarray:
