@@ -14,6 +14,10 @@ parts:
     numbered: 1
     chapters:
       - glob: notebooks/1[23]_*
+  - caption: Explanations at work
+    numbered: 1
+    chapters:
+      - glob: notebooks/1[4-6]_*
   - caption: Check it, teach it
     chapters:
       - file: book/claims
@@ -25,7 +29,10 @@ parts:
       - file: book/notation
       - file: book/glossary
       - file: book/your_data
+      - file: book/report
+      - file: book/advice
       - file: book/taxi_reference
+      - file: book/explain_reference
       - file: book/pacman_reference
       - file: book/performance
       - file: book/commands

@@ -18,6 +18,7 @@ from xgail_lib import pacman, taxi
 from xgail_lib.course.studies.pacman import frames
 from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.support.storage import write_atomically
+from xgail_lib.taxi.explaining.atlas import commonest_arrival
 from xgail_lib.taxi.explaining.examples import EXAMPLE_TIME
 from xgail_lib.taxi.learning.observations import WINDOW
 from xgail_lib.taxi.world.channels import UNITS
@@ -33,7 +34,9 @@ def taxi_explained() -> tuple[Figure, str, str]:
     """Of the named places, the one whose sentence has the strongest reason round a place in view."""
     city = taxi.load_city()
     observe, policy = taxi.Observer(city), taxi.load_strategy(city=city).policy
-    states = {place.name: city.state_at(place.name, EXAMPLE_TIME) for place in city.places}
+    states = {
+        place.name: commonest_arrival(city, city.state_at(place.name, EXAMPLE_TIME)) for place in city.places
+    }
     sentences = {name: taxi.describe(policy, observe, state) for name, state in states.items()}
 
     def strength(name: str) -> list[tuple[bool, float]]:
@@ -45,7 +48,7 @@ def taxi_explained() -> tuple[Figure, str, str]:
     place = max(sentences, key=strength)
     state, sentence, figure = states[place], sentences[place], Figure((2.15, HEIGHT))
     channel, axes = sentence.clauses[0].subject.channel if sentence.clauses else 1, figure.add_subplot()
-    named = [at for at in city.places if at.name in sentence.text][:1]
+    named = [at for at in sentence.places[:1] if at]
     lat, lon = map(float, city.grid.centre(city.space.cell(state)))
     # The usual labels stay clear of the driver's rows, where they would cross the arrow.
     clear = tuple(at for at in city.places if abs(at.lat - lat) > 3.5 * city.grid.cell_size)
