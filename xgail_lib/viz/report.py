@@ -31,6 +31,7 @@ WHY_DROPPED = {
     "impossible time": "Before 1980 or after 2100.",
     "unknown status": "Neither vacant nor occupied. Name further codes with --vacant and --occupied.",
     "hour of a clock change": "A local time that came twice, or never, when the clocks changed.",
+    "flag never changes": "The taxi drives for hours and is always vacant, or always occupied.",
     "repeated time stamp": "The same taxi has another row at the same second.",
     "GPS spike": "Reached and left at over 200 km/h, while the fixes on either side agree.",
     "outside the bounds": "Off the grid. Widen it with --bounds.",
