@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects
+from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LogNorm
 from matplotlib.figure import Figure
@@ -126,9 +126,11 @@ def draw_routes(axes: Axes, city: City, routes: Sequence[Advice]) -> None:
 def draw_place_shares(axes: Axes, city: City, comparison: Comparison, **options: Any) -> None:
     """Red where the top fifth spend more of their seeking time than the rest. `options` go to `draw_city`."""
     options = {"label": "minutes more than the rest, in an hour's seeking", **options}
-    sizes = np.abs(np.ma.masked_invalid(comparison.place_shares).compressed())
+    sizes = np.abs(np.ma.masked_invalid(np.array(comparison.place_shares, float)).compressed())
     limit = np.quantile(sizes, 0.99) if len(sizes) else 1  # or one queue would wash out all the rest
-    draw_city(axes, city, comparison.place_shares, cmap=SIGNED, norm=CenteredNorm(0, limit), **options)
+    colours = colormaps[SIGNED]
+    colours.colorbar_extend = "both"  # type: ignore[assignment]
+    draw_city(axes, city, comparison.place_shares, cmap=colours, norm=CenteredNorm(0, limit), **options)
 
 
 def _height(city: City) -> float:

@@ -9,16 +9,17 @@ import numpy as np
 from xgail_lib.errors import InputError
 from xgail_lib.support.intervals import Interval
 from xgail_lib.taxi.advising.adviser import Adviser, Plan, adviser_for
-from xgail_lib.taxi.advising.counts import ANY_HEADING, period_of, periods
+from xgail_lib.taxi.advising.counts import ANY_HEADING, middle_of, period_of, periods
 from xgail_lib.taxi.advising.model import NO_ADVICE
 from xgail_lib.taxi.advising.wording import name_of_cell, name_of_period
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import ACTIONS, metres
-from xgail_lib.taxi.world.searches import FARE, HOURS_PER_PERIOD, SLOTS_PER_HOUR
+from xgail_lib.taxi.world.searches import FARE
 
 STILL_SEEKING = 0.2  # a route is drawn until this share of its taxis is left without a fare
 THIN_VISITS = 30  # to a cell, in one period of the training days
 Z = 1.96
+FOR_ONE_TAXI = "This is advice for one taxi. If many follow it, they compete, and may all do worse."
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ class Advice:
 
     @property
     def text(self) -> str:
-        return " ".join(filter(None, [self.headline, self.reason, *self.cautions]))
+        """All that there is to say, one statement to a line."""
+        lines = [self.headline, self.reason, *self.cautions, FOR_ONE_TAXI if self.direction else ""]
+        return "\n".join(filter(None, lines))
 
     def as_json(self) -> dict[str, Any]:
         saved = self.saved and {name: round(value, 2) for name, value in self.saved._asdict().items()}
@@ -68,7 +71,7 @@ class Advice:
 def advise(city: City, state: int) -> Advice:
     """The best direction that the data supports from a `city.state`, and what it should save.
 
-    It is advice for one taxi. The more that follow it, the less each gains.
+    It is advice for one taxi. Where taxis compete, a fleet that all followed it would do worse.
     """
     if not (isinstance(state, int | np.integer) and 0 <= state < city.space.full_size):
         raise InputError(f"{state!r} is not a state of this city. Get one from `city.state`.")
@@ -107,8 +110,7 @@ def busiest_advice(city: City, count: int = 6) -> list[Advice]:
         period = int(starts[:, cell].argmax())
         left[cell] = 0
         if adviser.plan(period).directions[cell, ANY_HEADING] != NO_ADVICE:
-            middle = int((period + 0.5) * HOURS_PER_PERIOD * SLOTS_PER_HOUR)
-            found.append(advise(city, city.space.pack(middle, cell)))
+            found.append(advise(city, middle_of(city, period, cell)))
             left[metres(lat[cell], lon[cell], lat, lon) < 1000] = 0
     return found
 

@@ -156,5 +156,10 @@ def period_of(city: City, state: np.ndarray | int) -> np.ndarray:
     return city.space.moment(state) // (SLOTS_PER_HOUR * HOURS_PER_PERIOD)
 
 
+def middle_of(city: City, period: int, cell: int) -> int:
+    """The state that stands for a cell in a period."""
+    return city.space.pack(int((period + 0.5) * HOURS_PER_PERIOD * SLOTS_PER_HOUR), cell)
+
+
 def periods(city: City) -> range:
     return range(city.day_classes * PERIODS_PER_DAY)

@@ -21,6 +21,7 @@ from xgail_lib.taxi.world.grid import DIRECTIONS
 from xgail_lib.taxi.world.searches import POOLS_PER_SIDE, read_table, table_axes
 
 FEWEST_FARES = 20  # in each pool
+DISTRICT = 5  # cells along a side
 IS_TOP = np.arange(2 * POOLS_PER_SIDE) < POOLS_PER_SIDE
 
 
@@ -48,7 +49,7 @@ class Comparison:
     # (rows, columns): of each hour's seeking, the minutes more that the top fifth spend in a cell. NaN where
     # too few cabs went to show it.
     place_shares: np.ndarray | None = None
-    favoured: str = ""  # the place where they clearly spend most extra time, if there is one
+    favoured: str = ""  # where they most clearly spend extra time, if anywhere
     shunned: str = ""
 
     @property
@@ -210,10 +211,20 @@ def _places(city: City, minutes: np.ndarray, taxis: np.ndarray) -> tuple[np.ndar
         rest = rest * (top.sum(1) / np.maximum(rest.sum(1), 1e-9))[:, None]  # at the top fifth's hours
         return 60 * (top - rest).sum(0)[shown] / top.sum()
 
-    extra, low, high = _over_pools(extra_minutes, taxis, tests=len(shown)).T
-    shares[shown] = extra
-    favoured = name_of_cell(city, shown[np.argmax(extra * (low > 0))]) if (low > 0).any() else ""
-    shunned = name_of_cell(city, shown[np.argmin(extra * (high < 0))]) if (high < 0).any() else ""
+    extra = shares[shown] = extra_minutes(taxis > 0)
+    # One cell's figure is noisy, so the words rest on districts, each named for its most telling cell.
+    row, column = np.divmod(shown, city.grid.columns)
+    district = np.unique(row // DISTRICT * city.grid.columns + column // DISTRICT, return_inverse=True)[1]
+    by_district = _over_pools(
+        lambda kept: np.bincount(district, extra_minutes(kept)), taxis, tests=district.max() + 1
+    )
+
+    def clearest(sign: int) -> str:
+        least = (sign * by_district).min(1)
+        cell = shown[np.argmax(np.where(district == least.argmax(), sign * extra, -np.inf))]
+        return name_of_cell(city, cell) if least.max() > 0 else ""
+
+    favoured, shunned = clearest(1), clearest(-1)
     return shares.reshape(city.grid.shape), favoured, "" if shunned == favoured else shunned
 
 

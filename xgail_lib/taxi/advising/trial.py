@@ -1,6 +1,6 @@
 """A simulated city in which advice can really be followed, so that estimates of its worth can be checked."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,4 +75,4 @@ def advised(world: SimulatedCity, adviser: Adviser, share: float) -> TrialCity:
         raise InputError(f"The share of taxis that follow the advice must be from 0 to 1, not {share}.")
     directions = np.array([adviser.plan(period).directions for period in periods(adviser.city)])
     settings = {one.name: getattr(world, one.name) for one in fields(world)}
-    return TrialCity(**settings | {"followers": round(share * world.taxis), "directions": directions})
+    return replace(TrialCity(**settings), followers=round(share * world.taxis), directions=directions)

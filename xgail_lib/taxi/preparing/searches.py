@@ -9,8 +9,9 @@ from math import prod
 
 import numpy as np
 
+from xgail_lib.taxi.preparing.days import QUARTER, Calendar
 from xgail_lib.taxi.preparing.episodes import Ticks
-from xgail_lib.taxi.preparing.overview import QUARTER, Calendar, Overview
+from xgail_lib.taxi.preparing.overview import Overview
 from xgail_lib.taxi.world.city import TEST, TRAIN, VALIDATION
 from xgail_lib.taxi.world.folds import FEWEST_TAXIS
 from xgail_lib.taxi.world.grid import DIRECTIONS, Grid, action_of, metres
@@ -54,7 +55,7 @@ def count_searches(
     ranked = rows_where(ranked, held_out & (ranked["pool"] >= 0))
     ranked |= {"fare": ranked["exit"] == FARE, "test": ranked["split"] == TEST}
     ending = {"steps": visit["later"] * held_out, "broken": visit["broken"] & held_out}
-    rows = {
+    rows: dict[str, tuple[Columns, np.ndarray | slice]] = {
         "exits": (visit | ending | {"day": _days(calendar)[quarter]}, slice(None)),
         "stays": (visit, slice(None)),
         "landings": (visit, visit["exit"] < DIRECTIONS),
