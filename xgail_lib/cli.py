@@ -220,8 +220,7 @@ def advise(
 
     city = taxi.load_city(folder)
     advice = taxi.advise(city, _state(city, at, time, day, heading))
-    lines = filter(None, [advice.headline, advice.reason, *advice.cautions])
-    print(json.dumps(advice.as_json()) if as_json else "\n".join(lines))
+    print(json.dumps(advice.as_json()) if as_json else advice.text)
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """Self-checks for the book's coding exercises.
 
-The check of an exercise is the function of the same name in `taxi`, `pacman` or `own_work` here. It takes
+The check of an exercise is the function of the same name in one of the modules here. It takes
 the reader's function and a random generator, and raises `WrongAnswer` with a hint.
 """
 
@@ -17,7 +17,7 @@ from xgail_lib.exercises.expecting import WrongAnswer
 __all__ = ["WrongAnswer", "check"]
 
 SEED_VARIABLE = "XGAIL_CHECK_SEED"
-_PARTS = ("taxi", "own_work", "pacman")
+_PARTS = ("taxi", "own_work", "advice", "pacman")
 
 
 def check(answer: Callable[..., Any], name: str | None = None) -> None:
