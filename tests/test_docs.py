@@ -40,8 +40,8 @@ def test_the_readmes_links_lead_to_files():
 
 
 def test_the_readmes_example_finds_the_cells_that_it_says():
-    signed = run_examples(README)["found"].signed[0, 0]
-    assert signed[2:5, 2:5].mean() > 2 * signed.mean()
+    signed = run_examples(README)["found"].signed[0]
+    assert signed[2:5, 2:5].min() > 10 * abs(signed[5:]).max()
 
 
 @pytest.mark.slow
