@@ -101,22 +101,21 @@ def find_columns(sample: Sample, options: ReadOptions) -> Columns:
     at = {role: _position(sample, name) for role, name in given.items() if role != "id" or "id" in roles}
     if len(set(at.values())) < len(at):
         raise InputError("--columns gives one column two roles. Give each role its own column.")
-    _match_names(sample, [*roles, "date"] if sample.has_header else [r for r in roles if r != "time"], at)
+    _match_names(sample, [*roles, "date"] if sample.has_header else ["date", *roles], at)
     if not sample.has_header:
         _match_values(sample, roles, at)
     missing = [role for role in roles if role not in at]
     # A file may be one taxi's, but not if it has a spare column that could name taxis.
     if missing == ["id"] and not any(_could_name_taxis(sample, at) for at in sample.where(bool, at.values())):
         missing, named_by = ["id"] if sample.names[0].name == "the frame" else [], "file"
-    if within:
-        taxis = [f"{name.parent if named_by == 'folder' else name}/" for name in sample.names]
-    else:
-        taxis = (
-            names_of_taxis(sample.names, named_by, options.id_pattern)
-            if named_by
-            else [""] * len(sample.names)
-        )
-        missing += ["id"] if named_by and not all(taxis) else []
+    taxis = names_of_taxis(sample.names, named_by, options.id_pattern, only_a_prefix=bool(within))
+    if (
+        named_by
+        and "id" not in given
+        and not options.id_pattern
+        and all(_DAY.fullmatch(name) for name in taxis)
+    ):
+        missing.append("id")
     _check_degrees(sample, at)
     if missing:
         raise InputError(_ask_for(sample, missing, at))
@@ -127,11 +126,8 @@ def find_columns(sample: Sample, options: ReadOptions) -> Columns:
 
 def _safe_label(sample: Sample, column: int, options: ReadOptions) -> str:
     """Reports quote this, so it is never a name that could be a value, such as a plate."""
-    return (
-        sample.label(column)
-        if count_known_names([sample.header[column]], options)
-        else f"column {column + 1}"
-    )
+    is_known = count_known_names([sample.header[column]], options)
+    return sample.label(column) if is_known else f"column {column + 1}"
 
 
 def _simple(name: str) -> str:
@@ -226,9 +222,7 @@ def _could_name_taxis(sample: Sample, column: int) -> bool:
 def _check_degrees(sample: Sample, at: dict[str, int]) -> None:
     name = sample.names[0]
     if "lat" in at and "lon" in at:
-        huge = [
-            at[role] for role in ("lat", "lon") if sample.mostly(at[role], lambda cell: _size(cell) > 360)
-        ]
+        huge = [c for c in sample.where(lambda cell: _size(cell) > 360) if c in (at["lat"], at["lon"])]
     else:
         huge = sample.where(lambda cell: _size(cell) > 360 and _size(cell) % 1)
         huge = huge if len(huge) > 1 and len(sample.where(_is_degrees)) < 2 else []
@@ -262,10 +256,6 @@ def _ask_for(sample: Sample, missing: list[str], at: dict[str, int]) -> str:
         message += " If each file or folder is one taxi's, give id=file or id=folder."
     if "occupied" in missing:
         message += " If the flag is not 0 for a vacant taxi, give --vacant too."
-    if (
-        "time" in at
-        and "date" not in at
-        and at["time"] in sample.where(lambda cell: spelling_of(cell) == "clock")
-    ):
+    if "date" not in at and at.get("time") in sample.where(lambda cell: spelling_of(cell) == "clock"):
         message += " The times have no date, so --date YYYY-MM-DD is needed too."
     return message

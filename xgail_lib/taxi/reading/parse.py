@@ -4,6 +4,7 @@ DuckDB parses the numbers. Words (ids, statuses and marks) leave it as hashes, s
 distinct word once, and never a row.
 """
 
+import re
 import threading
 from collections import Counter, defaultdict
 from pathlib import PurePosixPath
@@ -21,7 +22,7 @@ from xgail_lib.taxi.reading.tables import Piece
 from xgail_lib.taxi.reading.taxis import tidy_id
 
 UNREADABLE, IMPOSSIBLE_TIME = "unreadable row", "impossible time"
-_WORDS = {"id_key": "id", "kind_key": "status, mark"}
+_WORDS = {"id": "id", "kind": "status, mark"}
 
 
 class Kind(NamedTuple):
@@ -43,20 +44,20 @@ class Parser:
         self.dropped: defaultdict[Plan, Counter[str]] = defaultdict(Counter)
         self.hours: defaultdict[Plan, set[int]] = defaultdict(set)  # of the day, as written
         self.spots: list[np.ndarray] = []  # a sample of longitudes and latitudes
-        self._words: defaultdict[tuple[Plan, str], dict[int, list[str]]] = defaultdict(dict)
+        self._words: defaultdict[tuple[Plan, str], dict[int, tuple]] = defaultdict(dict)
         self._lock = threading.Lock()
 
     def parse(self, plan: Plan, piece: Piece) -> int:
         """Returns the number of rows."""
-        numbers = ", ".join(f"coalesce({name}, 'nan') AS {name}" for name in ("time", "lat", "lon"))
-        keys = ", ".join(f"hash({words}) AS {key}" for key, words in _WORDS.items())
+        wanted = f"file_index::UINTEGER AS file, time, lat, lon, hash({_WORDS['kind']}) AS kind"
+        wanted += ", hash(id) AS id" if "id" in plan.columns.at else ""
         source = plan.rows(piece, self.day_first)
         try:
             with self.database.cursor() as cursor:
-                found = cursor.execute(f"SELECT file_index, {numbers}, {keys} FROM {source}").fetchnumpy()
+                found = cursor.execute(f"SELECT {wanted} FROM {source}").fetchnumpy()
                 rejected = _count_rejects(cursor, plan, piece)
-                taxi, ids = self._spell(cursor, plan, piece, found, "id_key")
-                kind, kinds = self._spell(cursor, plan, piece, found, "kind_key")
+                taxi, ids = self._spell(cursor, plan, piece, found, "id")
+                kind, kinds = self._spell(cursor, plan, piece, found, "kind")
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             name, cause = plan.table.files[piece.files[0]].name, str(error).splitlines()[0][:200]
             raise InputError(f"{name}, or a file like it, is damaged ({cause}). Export it again.") from error
@@ -65,7 +66,7 @@ class Parser:
 
         names = [plan.columns.taxis[file] + tidy_id(name) for file, name in ids]
         nameless = np.array(["id" in plan.columns.at and not name.strip() for _, name in ids], bool)
-        time, lat, lon = found["time"], found["lat"], found["lon"]
+        time, lat, lon = (np.ma.filled(found[name], np.nan) for name in ("time", "lat", "lon"))
         on_globe = (np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0))
         usable = on_globe & (time >= times.EARLIEST) & (time <= times.LATEST) & ~nameless[taxi]
         bad = np.flatnonzero(~usable)
@@ -119,10 +120,8 @@ class Parser:
                 f"{listed(statuses, plan.label('occupied'))} With {len(statuses):,} values it looks like a "
                 "speed or a heading. Give the flag's position with --columns occupied=..."
             )
-        hours, says_half = self.hours[plan], any("M" in stamp[-9:].upper() for stamp in plan.stamps[1])
-        if {1, 12} <= hours <= set(range(1, 13)) and not (
-            says_half or plan.options.time_format or plan.options.times_in
-        ):
+        is_clear = plan.options.times_in or any(re.search(r"(?i)[ap]m\b", stamp) for stamp in plan.stamps[1])
+        if {1, 12} <= self.hours[plan] <= set(range(1, 13)) and not is_clear:
             raise InputError(
                 f"The hours in {plan.label('time')} run from 1 to 12 only, as on a 12-hour clock with no AM "
                 "or PM. Export them with 24 hours. If they do end before 13:00, give --times-in local or UTC."
@@ -132,7 +131,9 @@ class Parser:
         self, cursor: sql.Database, plan: Plan, piece: Piece, found: dict[str, np.ndarray], key: str
     ) -> tuple[np.ndarray, list[tuple]]:
         """For each row a number, and for each number the file and the words that its rows hold."""
-        hashes, files = found[key], found["file_index"]
+        if key not in found:
+            return found["file"].astype(np.intp), [(file, "") for file in piece.files]
+        hashes, files, words = found[key], found["file"], _WORDS[key]
         # Neighbouring rows mostly agree, so only the first of each run is sorted.
         opens = np.ones(len(hashes), bool)
         opens[1:] = (hashes[1:] != hashes[:-1]) | (files[1:] != files[:-1])
@@ -141,14 +142,11 @@ class Parser:
         example = np.zeros(len(distinct), int)
         example[number] = starts
         known, wanted = self._words[plan, key], hashes[example].tolist()
-        words = ", ".join(f"coalesce({word}::VARCHAR, '')" for word in _WORDS[key].split(", "))
         for limit in ("LIMIT 2000", ""):  # the first rows often hold every word
             if not known.keys() >= set(wanted):
-                rows = (
-                    f"(SELECT DISTINCT {_WORDS[key]} FROM (FROM {plan.rows(piece, self.day_first)} {limit}))"
-                )
-                spelt = cursor.execute(f"SELECT hash({_WORDS[key]}), {words} FROM {rows}").fetchall()
-                known.update({row[0]: row[1:] for row in spelt})
+                rows = f"(SELECT DISTINCT {words} FROM (FROM {plan.rows(piece, self.day_first)} {limit}))"
+                query = f"SELECT hash({words}), coalesce(COLUMNS(*)::VARCHAR, '') FROM {rows}"
+                known.update({row[0]: row[1:] for row in cursor.execute(query).fetchall()})
         places = [piece.files[index] for index in files[example].tolist()]
         numbers = np.repeat(number, np.diff(starts, append=len(hashes)))
         return numbers, [(file, *known[word]) for file, word in zip(places, wanted, strict=True)]

@@ -3,18 +3,20 @@
 import math
 import threading
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from xgail_lib.errors import InputError
 from xgail_lib.taxi.reading.taxis import plain_id
 
+MAX_TAXIS = 1_000_000
 PARTITION_ROWS = 750_000
 MEMORY_ROWS = 14_000_000  # at 32 bytes each
+_ROW_TYPES, _FIX_TYPES = ("i4", "i4", "i8", "f8", "f8"), ("i4", "i8", "f8", "f8", "?")
 
 
 class Rows(NamedTuple):
@@ -40,7 +42,7 @@ class Partition(NamedTuple):
 
 def load_partition(partition: Partition) -> tuple[Sequence[np.ndarray], list[str]]:
     """The columns taxi, time, lat, lon and occupied, by taxi and time, and the id of each taxi number."""
-    return partition.columns or _load(partition.path, ["i4", "i8", "f8", "f8", "?"]), partition.ids
+    return partition.columns or list(map(np.fromfile, _files(partition.path), _FIX_TYPES)), partition.ids
 
 
 class Dealer:
@@ -51,7 +53,7 @@ class Dealer:
         self.paths = [folder / f"{part}-of-{self.ways}" for part in range(self.ways)]
         self.ids: list[str] = []
         self._seats: dict[str, tuple[int, int]] = {}  # each id's number and partition
-        self._held: defaultdict[Path, list[Rows]] = defaultdict(list)
+        self._held = {path: [bytearray() for _ in _ROW_TYPES] for path in self.paths}
         self._size, self._lock = 0, threading.Lock()
 
     def deal(self, rows: Rows, ids: list[str]) -> None:
@@ -60,41 +62,47 @@ class Dealer:
             for name in set(ids) - self._seats.keys():
                 self._seats[name] = len(self.ids), zlib.crc32(plain_id(name).encode()) % self.ways
                 self.ids.append(name)
+        if len(self.ids) > MAX_TAXIS:
+            raise InputError(
+                f"There are over {MAX_TAXIS:,} ids. If they number rows or trips, give --columns."
+            )
         number, part = np.array([self._seats[name] for name in ids], np.int32).reshape(-1, 2).T
         part = part.astype(np.min_scalar_type(self.ways))[rows.taxi]  # NumPy sorts small integers fastest
         rows, order = rows._replace(taxi=number[rows.taxi]), np.argsort(part, kind="stable")
         edges = pairwise(np.searchsorted(part[order], np.arange(self.ways + 1, dtype=part.dtype)))
-        dealt = {at: rows.take(order[start:end]) for at, (start, end) in enumerate(edges) if end > start}
+        dealt = [rows.take(order[start:end]) for start, end in edges]
         with self._lock:
-            for at, piece in dealt.items():
-                self._held[self.paths[at]].append(piece)
+            for buffers, piece in zip(self._held.values(), dealt, strict=True):
+                for buffer, column in zip(buffers, piece, strict=True):
+                    buffer.extend(column.data)
             self._size += len(part)
             if self._size > (MEMORY_ROWS / 8 if self.on_disk else 1.2 * MEMORY_ROWS):
                 self.on_disk, self._size = True, 0
-                for path in list(self._held):
-                    _append(path, map(np.concatenate, zip(*self._held.pop(path), strict=True)))
+                for path, buffers in self._held.items():
+                    self._held[path] = _append(path, buffers)
 
     def gather(self, path: Path) -> Rows:
         """Hand over a partition's rows, and forget them."""
-        spilled = _load(path, ["i4", "i4", "i8", "f8", "f8"], remove=True)
-        return Rows(*map(np.concatenate, zip(spilled, *self._held.pop(path, []), strict=True)))
+        if not self.on_disk:
+            return Rows(*map(np.frombuffer, self._held.pop(path), _ROW_TYPES))
+        _append(path, self._held.pop(path))
+        rows = Rows(*map(np.fromfile, _files(path), _ROW_TYPES))
+        for file in _files(path):
+            file.unlink()
+        return rows
 
     def keep(self, path: Path, columns: Sequence[np.ndarray], ids: list[str]) -> Partition:
         _append(path, columns if self.on_disk else [])
         return Partition(path, ids, () if self.on_disk else columns)
 
 
-def _append(path: Path, columns: Iterable[np.ndarray]) -> None:
-    for index, column in enumerate(columns):
-        with path.with_suffix(f".{index}").open("ab") as file:
-            file.write(column.data)
+def _files(path: Path) -> list[Path]:
+    return [path.with_suffix(f".{column}") for column in range(5)]
 
 
-def _load(path: Path, types: list[str], remove: bool = False) -> list[np.ndarray]:
-    columns = []
-    for index, kind in enumerate(types):
-        file = path.with_suffix(f".{index}")
-        columns.append(np.zeros(0, kind) if remove and not file.exists() else np.fromfile(file, kind))
-        if remove:
-            file.unlink(missing_ok=True)
-    return columns
+def _append(path: Path, columns: Iterable[Any]) -> list[bytearray]:
+    """Write each column to its file, and return empty ones."""
+    for name, column in zip(_files(path), columns, strict=False):
+        with name.open("ab") as file:
+            file.write(column)
+    return [bytearray() for _ in _ROW_TYPES]

@@ -18,7 +18,7 @@ from xgail_lib.taxi.reading.options import ReadOptions
 from xgail_lib.taxi.reading.text import Layout, NoTableError
 from xgail_lib.taxi.reading.unpack import File, Listing
 
-PIECE_ROWS = 500_000
+PIECE_ROWS = 400_000
 _PLAIN_DTYPES = re.compile(r"(?i)u?int\d|float(32|64)|double|bool|datetime64|timestamp|object|str")
 _POINT = r"^POINT[ Z]*\((\S+) ([^ )]+)"
 
@@ -52,6 +52,8 @@ class Table:
             )
             cells = f"trim(coalesce(COLUMNS('^c')::VARCHAR, '')) FROM {self._piece([(index, path)]).rows}"
             rows += filter(any, map(list, database.cursor().execute(f"SELECT {cells} LIMIT 200").fetchall()))
+        if not rows:
+            raise InputError(f"No row of {file.name} can be split into fields. Check its quotation marks.")
         points = [at for row in rows[:20] for at, cell in enumerate(row) if re.match(_POINT, cell)]
         if points and self.point is None:
             self.point = points[0]
