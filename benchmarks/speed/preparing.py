@@ -69,6 +69,7 @@ def read_only(folder: str) -> dict[str, float]:
         columns = {{lat: 'DOUBLE', lon: 'DOUBLE', occupied: 'INT', time: 'BIGINT'}},
         delim = ' ', buffer_size = 4194304)"""
     with tempfile.TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
+        database.execute("RESET threads")
         spent, _ = timed(lambda: database.execute(query).fetchall())
     return {"cpu_seconds": spent, "seconds": time.perf_counter() - wall}
 

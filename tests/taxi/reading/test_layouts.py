@@ -52,6 +52,7 @@ SAVED = {
     "GBK in an unused column": lambda fleet: with_column(fleet, "路", "深南大道").encode("gbk"),
     "line break in an unused column": lambda fleet: with_column(fleet, "note", '"two\nlines"'),
     "row number called id": lambda fleet: with_column(fleet, "id", 5),
+    "full-width digits": lambda fleet: fleet.text().replace("114.01,", "１１４．０１,", 3),
     "CRLF": lambda fleet: fleet.text().replace("\n", "\r\n"),
     "mixed line ends": lambda fleet: fleet.text().replace("\n", "\r", 9).replace("\n", "\r\n", 9),
     "empty rows": lambda fleet: fleet.text().replace("\n7,", "\n\n  \n,,,,\n7,") + "\n\n",

@@ -95,7 +95,7 @@ def test_an_inverted_flag_is_noticed_because_it_is_vacant_taxis_that_wait(name, 
 @pytest.mark.parametrize("options", [{}, {"vacant": "0"}, {"vacant": "1"}])
 def test_a_flag_inverted_in_some_files_is_noticed(options, make_fleet, write, read, tmp_path):
     for lane, taxi in enumerate("ABCDE"):
-        text = make_fleet(shift(taxi, 114 + lane / 8)).text(flags="10" if taxi == "D" else "01")
+        text = make_fleet(shift(taxi, 114 + lane / 8, minutes=720)).text(flags="10" if taxi == "D" else "01")
         write(text, f"{taxi}.csv", tmp_path)
     odd_one = "[ABCE]" if options.get("vacant") == "1" else "D"
     with pytest.raises(InputError, match=rf"opposite things.*{odd_one}\.csv"):

@@ -51,8 +51,8 @@ class Steps(NamedTuple):
 def check_flag_direction(steps: np.ndarray, names: list[str], is_stated: bool) -> None:
     """Taxis wait and park when vacant. `steps` counts by file, flag, and moving or still."""
     size, total = steps.sum((1, 2)), steps.sum(0)
-    inverted, upright = _waits_when_occupied(steps, 50), _waits_when_occupied(steps[:, ::-1], 50)
-    if min(size[inverted].sum(), size[upright].sum()) > 0.03 * size.sum():
+    inverted = _waits_when_occupied(steps, 50)
+    if _some_wait_when_occupied(steps) and _some_wait_when_occupied(steps[:, ::-1]):
         raise InputError(
             f"The flag seems to mean opposite things in different files: in {inverted.sum():,} of them, such "
             f"as {names[(size * inverted).argmax()]}, taxis wait when occupied and drive when vacant. Call "
@@ -66,6 +66,14 @@ def check_flag_direction(steps: np.ndarray, names: list[str], is_stated: bool) -
             f"and {vacant:.0%} of those read as vacant, and it is vacant taxis that wait. Say which value "
             "means vacant: --vacant 1, or --vacant 0."
         )
+
+
+def _some_wait_when_occupied(steps: np.ndarray) -> bool:
+    """In one long file, or in so many short ones that it is no chance."""
+    pooled = steps[_waits_when_occupied(steps, 50)].sum((0, 2))
+    return _waits_when_occupied(steps, 500).any() or (
+        pooled.min() >= 300 and pooled.sum() > 0.03 * steps.sum()
+    )
 
 
 def _waits_when_occupied(steps: np.ndarray, least: int) -> np.ndarray:

@@ -160,7 +160,7 @@ def _count_rejects(cursor: sql.Database, plan: Plan, piece: Piece) -> int:
     """How many rows the last scan could not split or parse. Blank ones are free."""
     if not plan.table.layout.separator or not len(cursor.table("reject_errors")):
         return 0
-    broken = "FROM reject_errors WHERE regexp_matches(csv_line, '[^\\s,;|\"]')"
+    broken = "FROM reject_errors WHERE regexp_matches(csv_line, '[^\\s,;|\"`]')"
     # An open quotation mark swallows the rows below it, which then could not be counted.
     swallowing = "error_type IN ('UNQUOTED VALUE', 'LINE SIZE OVER MAXIMUM') AND csv_line LIKE '%_\n_%'"
     if found := cursor.execute(f"SELECT file_id, trim(csv_line, '\n') {broken} AND {swallowing}").fetchone():

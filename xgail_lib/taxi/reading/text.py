@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -87,6 +88,8 @@ def parts(file: File, layout: Layout, new_paths: Iterator[Path], size: int = 2**
                         break
             if spaced and re.search(r"(?m)^ | \n|  |\t", text[:2048]):
                 text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+            if not text.isascii():  # East Asian keyboards type full-width digits
+                text = re.sub("[０-９．－：]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
             (copy := next(new_paths)).write_text("header\n" * has_header + text, "utf-8", newline="\n")
             yield copy
 
