@@ -4,7 +4,9 @@ import errno
 import os
 import shutil
 from collections import Counter
+from dataclasses import asdict
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -14,6 +16,7 @@ from xgail_lib import taxi
 from xgail_lib.errors import InputError
 from xgail_lib.support import workers
 from xgail_lib.taxi.preparing import executors, prepare, totals, workspace
+from xgail_lib.taxi.preparing.counts import Statistics
 from xgail_lib.taxi.reading import partitions
 
 HEADER = "taxi,time,lat,lon,occupied\n"
@@ -132,10 +135,10 @@ def test_too_large_a_grid_is_refused_before_reading_and_leaves_nothing(traces, o
     assert not out.exists()
 
 
-def test_default_bounds_ignore_stray_fixes(traces):
+def test_default_bounds_ignore_far_fixes(traces):
     clean = taxi.prepare_city(traces)
-    strays = ["0,1704080000,50.9,10.8,0\n", "1,1704080000,-33.9,151.2,0\n", "2,1704080000,0,0,0\n"]
-    traces.write_text(HEADER + "".join(ROWS * 3 + strays))
+    far = ["0,1704080000,50.9,10.8,0\n", "1,1704080000,-33.9,151.2,0\n", "2,1704080000,0,0,0\n"]
+    traces.write_text(HEADER + "".join(ROWS * 3 + far))
     city = taxi.prepare_city(traces)
     assert city.grid.cell_size == clean.grid.cell_size
     assert city.grid.bounds == pytest.approx(clean.grid.bounds, abs=0.015)
@@ -203,3 +206,28 @@ def test_a_cluster_gives_the_same_city_even_if_a_worker_dies(small_traces, tmp_p
     monkeypatch.setattr(executors, "PATIENCE_SECONDS", 0.2)
     with pytest.raises(InputError, match="No Dask scheduler answers"):
         taxi.prepare_into(small_traces, tmp_path / "b", scheduler=address)
+
+
+def test_counts_merged_in_many_blocks_equal_the_plain_sum(small_traces, monkeypatch):
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 20_000)
+    monkeypatch.setattr(totals, "LEAST_BLOCK_KEYS", 50)
+    monkeypatch.setattr(totals, "WAITING_BYTES", 100_000)
+    compared = []
+
+    def add_both_ways(count, parts, *rest):
+        total, plain = totals.add_up(count, parts, *rest), Statistics.total(list(map(count, parts)))
+        np.testing.assert_equal(asdict(total), asdict(plain))
+        compared.append(len(parts))
+        return total
+
+    monkeypatch.setattr(prepare, "add_up", add_both_ways)
+    taxi.prepare_city(small_traces)
+    assert compared[0] > 2
+
+
+def test_a_changed_layer_is_laid_again(traces, out, tmp_path):
+    layer = tmp_path / "events.csv"
+    for value in (1, 7):
+        layer.write_text(f"lat,lon,value\n50.07,10.021,{value}\n")
+        city = taxi.prepare_into(traces, out, taxi.Settings(layers={"events": layer})).city
+        assert city.layers[0].values.max() == value

@@ -1,6 +1,8 @@
 """Running one function on many items, a few at a time."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -35,3 +37,9 @@ def local_workers() -> Iterator[Workers]:
     threads = min(MAX_THREADS, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
         yield Workers(pool, threads + 1)  # one more in the queue, so that no thread waits for its next item
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system. glibc keeps what each thread has freed for that thread alone."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from xgail_lib.errors import InputError
 from xgail_lib.support import storage
+from xgail_lib.support.workers import release_memory
 from xgail_lib.taxi.preparing.account import describe
 from xgail_lib.taxi.preparing.executors import open_workers
 from xgail_lib.taxi.preparing.prepare import Settings, check_settings, count_city
@@ -66,8 +67,6 @@ class Workspace:
     def work(self) -> Path:
         return self.folder / WORK_FOLDER
 
-    bench = work
-
     def publish(self, *names: str) -> None:
         """Move finished files up. Each move is atomic, and a rerun finds a file in either place."""
         for name in names:
@@ -107,11 +106,14 @@ class Workspace:
             )
             checkpoint = scratch / f"counts-{key}.safetensors" if key else None
             city = count_city(traces, settings, workers, checkpoint=checkpoint, progress=progress)
+        notes, skipped = traces.notes, traces.skipped
+        del traces
+        release_memory()
         city.save(self.work)
-        record = {"key": key, "city": _digest(city), "notes": traces.notes}
+        record = {"key": key, "city": _digest(city), "notes": notes}
         storage.save(self.work / INPUTS_FILE, INPUTS_KIND, {}, record)
         shutil.rmtree(scratch)
-        return Prepared(city, traces.notes, traces.skipped)
+        return Prepared(city, notes, skipped)
 
     def _prepared_before(self, key: str) -> Prepared | None:
         """Whatever lies in the work folder is what `publish` will put in place, so it is looked at first."""
