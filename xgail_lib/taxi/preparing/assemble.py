@@ -1,5 +1,6 @@
 """From the counts of the whole fleet to a `City`, leaving out the places that too few taxis share."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from xgail_lib.taxi.world.states import SLOTS_PER_PERIOD, StateSpace
 from xgail_lib.taxi.world.tally import Tally
 
 TICKS_PER_REQUIRED_VISIT = 500_000
+_USED = Tally.of(np.zeros(0, np.int64))
 
 
 class Source(NamedTuple):
@@ -56,7 +58,16 @@ def assemble(
     shared, resting = visitors >= needed, min(needed, (experts + 1) // 2)
     reachable = shared & (visits >= visits.sum() // TICKS_PER_REQUIRED_VISIT) if on_road is None else on_road
     counted = reachable & shared
+    all_decisions = totals.decisions.counts.sum()
+    # The tallies are as large as the city that they become, so each is let go once it is used.
+    searches = store_searches(totals.searches, shared, settings.day_classes)
+    totals = replace(totals, searches=_USED)
+    folds = totals.folds.where(counted[cell_of_moves(space, totals.folds)])
+    totals = replace(totals, folds=_USED)
     splits = _by_split(totals.decisions, counted, space)
+    totals = replace(totals, decisions=_USED)
+    with_heading = _by_split(totals.with_heading, counted, space)
+    totals = replace(totals, with_heading=_USED)
     action_counts = np.sum([part.counts.sum(0) for part in splits.values()], 0)
     if not action_counts.any():
         raise InputError(
@@ -67,7 +78,7 @@ def assemble(
         "taxis_per_cell": needed,
         "decisions": int(action_counts.sum()),
         "action_counts": action_counts.tolist(),
-        "decisions_off_reachable_cells": int(totals.decisions.counts.sum() - action_counts.sum()),
+        "decisions_off_reachable_cells": int(all_decisions - action_counts.sum()),
     }
     traffic, held_out_traffic = _traffic_sums(
         totals.traffic, shared, (settings.day_classes, -1, *grid.shape), space
@@ -90,14 +101,12 @@ def assemble(
         moves=_moves(totals.moves, shared),
         stops=totals.stops[0] * (shared & is_shared(totals.stops, resting)),
         lengths=totals.lengths,
-        with_heading=_by_split(totals.with_heading, counted, space),
-        folds=pool_cab_folds(
-            totals.folds.where(counted[cell_of_moves(space, totals.folds)]), totals.taxis_by_fold
-        ),
+        with_heading=with_heading,
+        folds=pool_cab_folds(folds, totals.taxis_by_fold),
         more_traffic=traffic[len(TRAFFIC_SUMS) :],
         held_out_traffic=held_out_traffic,
         held_out_hours=_hours(calendar, calendar.split != TRAIN, settings.day_classes),
-        searches=store_searches(totals.searches, shared, settings.day_classes),
+        searches=searches,
         taxis_per_street=TAXIS_PER_STREET,
     )
 

@@ -1,6 +1,6 @@
 """Counting what taxis did. Every count is a whole number, so partitions add up exactly, in any order."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -48,16 +48,14 @@ class Statistics:
     searches: Tally  # see `count_searches`
 
     @classmethod
-    def total(cls, parts: Sequence["Statistics"], each: Callable[..., Iterable[Any]] = map) -> "Statistics":
-        """`each` maps a function over the fields. An executor's `map` adds them up side by side."""
-
+    def total(cls, parts: Sequence["Statistics"]) -> "Statistics":
         def add(name: str) -> Any:
             values = [getattr(part, name) for part in parts]
             if name == "dropped":
                 return {why: sum(value[why] for value in values) for why in values[0]}
             return Tally.total(values) if isinstance(values[0], Tally) else sum(values)
 
-        return cls(*each(add, [field.name for field in fields(cls)]))
+        return cls(*(add(field.name) for field in fields(cls)))
 
     def __add__(self, other: "Statistics") -> "Statistics":
         return Statistics.total([self, other])

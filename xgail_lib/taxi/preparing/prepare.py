@@ -119,8 +119,9 @@ def _count(
         experts = _choose_experts(
             settings.drivers, {taxi: share for part in parts for taxi, share in part.items()}
         )
-    totals = total(overview=overview, day_classes=settings.day_classes, experts=experts)
-    city = assemble(totals, overview, source, settings, on_road, None if experts is None else len(experts))
+    # No name holds the totals here, so that `assemble` can let go of them one by one.
+    count = partial(total, overview=overview, day_classes=settings.day_classes, experts=experts)
+    city = assemble(count(), overview, source, settings, on_road, None if experts is None else len(experts))
     layers = (lay_over(city, name, Path(file), settings.holidays) for name, file in settings.layers.items())
     return replace(city, layers=tuple(layers))
 

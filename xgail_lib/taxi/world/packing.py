@@ -15,15 +15,19 @@ def narrowest(array: np.ndarray) -> np.ndarray:
 
 
 def pack(arrays: Arrays) -> Arrays:
-    """Rising `.../states` become their gaps. Counts are stored byte by byte, and tables column by column."""
+    """Rising `.../states` become their gaps. Counts are stored byte by byte, and tables column by column.
+
+    It empties `arrays`, so that a large city is not held twice.
+    """
     packed = {}
-    for name, array in arrays.items():
+    for name in list(arrays):
+        array = arrays.pop(name)
         if name.endswith("/states"):
-            name, array = name + _GAPS, narrowest(np.diff(array.astype(np.int64), prepend=0))
+            name, array = name + _GAPS, narrowest(np.ediff1d(array, to_begin=array[:1]))
         if array.dtype.kind == "u":
             by_column = array.T if array.ndim == 2 else array
-            planes = [(by_column >> 8 * byte).astype(np.uint8) for byte in range(array.itemsize)]
-            name, array = name + _BYTES, np.stack(planes)
+            in_bytes = by_column.astype(f"<u{array.itemsize}", copy=False)[..., None].view(np.uint8)
+            name, array = name + _BYTES, np.ascontiguousarray(np.moveaxis(in_bytes, -1, 0))
         packed[name] = array
     return packed
 
