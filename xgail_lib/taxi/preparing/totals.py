@@ -31,7 +31,7 @@ def add_up(
     progress: bool = False,
 ) -> Statistics:
     """The sum of every partition's counts. They are whole numbers, so the order cannot change it."""
-    running = _RunningTotal(is_large=not partitions[0].columns)
+    running = _RunningTotal(is_large=len(partitions) > 25)
     done = running.restore(checkpoint) if checkpoint and checkpoint.exists() else []
     counted = set(done)
     answers = workers.map(count, (part for part in partitions if part.path.name not in counted))

@@ -14,8 +14,8 @@ from xgail_lib.errors import InputError
 from xgail_lib.taxi.reading.taxis import plain_id
 
 MAX_TAXIS = 1_000_000
-PARTITION_ROWS = 750_000
-MEMORY_ROWS = 14_000_000  # at 32 bytes each
+PARTITION_ROWS = 600_000
+MEMORY_ROWS = 4_000_000  # past this, files are as fast, and halve the memory
 _ROW_TYPES, _FIX_TYPES = ("i4", "i4", "i8", "f8", "f8"), ("i4", "i8", "f8", "f8", "?")
 
 
@@ -76,7 +76,7 @@ class Dealer:
                 for buffer, column in zip(buffers, piece, strict=True):
                     buffer.extend(column.data)
             self._size += len(part)
-            if self._size > (MEMORY_ROWS / 8 if self.on_disk else 1.2 * MEMORY_ROWS):
+            if self._size > (max(MEMORY_ROWS / 8, 1000 * self.ways) if self.on_disk else 2 * MEMORY_ROWS):
                 self.on_disk, self._size = True, 0
                 for path, buffers in self._held.items():
                     self._held[path] = _append(path, buffers)

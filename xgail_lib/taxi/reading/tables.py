@@ -18,7 +18,7 @@ from xgail_lib.taxi.reading.options import ReadOptions
 from xgail_lib.taxi.reading.text import Layout, NoTableError
 from xgail_lib.taxi.reading.unpack import File, Listing
 
-PIECE_ROWS = 400_000
+PIECE_ROWS = 250_000
 _PLAIN_DTYPES = re.compile(r"(?i)u?int\d|float(32|64)|double|bool|datetime64|timestamp|object|str")
 _POINT = r"^POINT[ Z]*\((\S+) ([^ )]+)"
 
