@@ -101,7 +101,7 @@ class _RunningTotal:
             ]
             _, keys, counts = self.blocks[name][0]
             header["rest"][name] = Tally(keys[:0].astype(np.int64), counts[:0].astype(np.int64))
-        plain = {name: array for name, array in arrays.items() if "/" not in name}
+        plain: dict[str, Any] = {name: array for name, array in arrays.items() if "/" not in name}
         self.rest = [Statistics(**header["rest"], **plain)]
         return header["done"]
 

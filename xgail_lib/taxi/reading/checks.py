@@ -71,9 +71,8 @@ def check_flag_direction(steps: np.ndarray, names: list[str], is_stated: bool) -
 def _some_wait_when_occupied(steps: np.ndarray) -> bool:
     """In one long file, or in so many short ones that it is no chance."""
     pooled = steps[_waits_when_occupied(steps, 50)].sum((0, 2))
-    return _waits_when_occupied(steps, 500).any() or (
-        pooled.min() >= 300 and pooled.sum() > 0.03 * steps.sum()
-    )
+    are_many = pooled.min() >= 300 and pooled.sum() > 0.03 * steps.sum()
+    return bool(are_many or _waits_when_occupied(steps, 500).any())
 
 
 def _waits_when_occupied(steps: np.ndarray, least: int) -> np.ndarray:

@@ -45,7 +45,7 @@ def settle_flags(options: ReadOptions, rows: Mapping[Status, int], label: str) -
             "--vacant 1 would hold for all files, but only some name their flag so. Leave it out to read "
             "those by the name, or add --occupied 0 if 1 means vacant in the others too."
         )
-    meaning = {
+    meaning: dict[Status, bool] = {
         (marks, status): (marks == "occupied") == (status == "1")
         for marks, status in rows
         if by_name and marks and status in ("0", "1")

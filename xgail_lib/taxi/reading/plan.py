@@ -94,7 +94,9 @@ class Plan:
         if self.options.times_in:
             return self.options.times_in.replace("local", "")
         header, at = self.sample.header, self.columns.at
-        for name in filter(None, [pattern, header[at["time"]], self._uses_date and header[at["date"]]]):
+        for name in filter(
+            None, [pattern, header[at["time"]], header[at["date"]] if self._uses_date else ""]
+        ):
             if (named := mark or times.mark_in(name)) is None:
                 raise InputError(
                     f"Cannot tell from {name!r} whether the times in {self.table.files[0].name} are local or "
