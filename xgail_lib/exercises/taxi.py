@@ -1,4 +1,4 @@
-"""Checks of the coding exercises in chapters 1 to 6."""
+"""Checks of the coding exercises in chapters 1 to 6 and 14."""
 
 from collections.abc import Callable
 from itertools import product
@@ -7,12 +7,21 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.spatial.distance import jensenshannon
+from torch.autograd.functional import hessian, jacobian
 
 from xgail_lib import explain
 from xgail_lib.exercises.expecting import expect
 from xgail_lib.taxi.world.grid import action_of
 
-__all__ = ["compass_action", "east_pull", "game_value", "moran", "pairwise_auroc", "rise_estimate"]
+__all__ = [
+    "compass_action",
+    "east_pull",
+    "game_value",
+    "moran",
+    "newton_step",
+    "pairwise_auroc",
+    "rise_estimate",
+]
 
 Answer = Callable[..., Any]
 
@@ -70,3 +79,18 @@ def pairwise_auroc(answer: Answer, rng: np.random.Generator) -> None:
     for size in (10, 50):
         scores, causal = rng.integers(0, 5, size), rng.permutation(size) < size // 3
         expect(answer(scores, causal), explain.auroc(scores, causal), "A tie counts as half a win.")
+
+
+def newton_step(answer: Answer, rng: np.random.Generator) -> None:
+    for periods in (3, 12):
+        y, x = rng.integers(1, 30, (periods, 8)).astype(float), rng.normal(size=(periods, 8))
+
+        def loss(weights: torch.Tensor, y: np.ndarray = y, x: np.ndarray = x) -> torch.Tensor:
+            """The weights are the taste, and then the habit of each direction."""
+            logits = weights[0] * torch.as_tensor(x) + weights[1:]
+            return -(torch.as_tensor(y) * logits.log_softmax(1)).sum()
+
+        start = torch.as_tensor(np.append(0, np.log(y.sum(0))))
+        step = -np.linalg.pinv(hessian(loss, start).numpy(), 1e-10) @ jacobian(loss, start).numpy()
+        hint = "Weigh the mean over directions by their shares of all moves, and that over periods by theirs."
+        expect(answer(y.copy(), x.copy()), step[0], hint)
