@@ -365,7 +365,7 @@ chapter.table(
 # Not quite. Pickups and volume rise together, so a network may lean on either to do the other's job. And
 # most of each map is fixed geography, so a window is also a fingerprint of its place. A network could
 # predict well by recognising where it is, and never read the traffic as traffic.
-# {doc}`05_retesting_the_findings` tests for just that.
+# {doc}`02_learning_the_strategy` keeps the two apart.
 
 # %% [markdown]
 # ## Where we depart from the paper

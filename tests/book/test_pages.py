@@ -17,7 +17,7 @@ HTML = chapters.ROOT / "_build" / "html"
 SOURCES = [*sorted(chapters.ROOT.glob("book/*.md")), *chapters.scripts().values()]
 each_page = pytest.mark.parametrize("name", [f"{path.parent.name}/{path.stem}.html" for path in SOURCES])
 PHONE, DESK = {"width": 375, "height": 667}, {"width": 1280, "height": 720}
-EXPLORERS = {"realness": 3, "hotspots": 4, "game": 11, "city": 12, "advice": 16}
+EXPLORERS = {"realness": 3, "hotspots": 4, "game": 11, "city": 12, "feedback": 14, "advice": 16}
 
 PROSE = """() => {
   const article = document.querySelector("article.bd-article").cloneNode(true);

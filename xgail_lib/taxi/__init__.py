@@ -34,6 +34,8 @@ _HOMES = {
     "prepare_city": "preparing.prepare",
     "prepare_into": "preparing.workspace",
     "pulls": "explaining.interventions",
+    "retest_findings": "explaining.findings",
+    "measure_tastes": "explaining.tastes",
     "read_places": "world.places",
     "train": "learning.training",
     "window_coordinates": "exporting.cells",
