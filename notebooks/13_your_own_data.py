@@ -18,17 +18,22 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
+import xarray as xr
+from captum.attr import Occlusion
 from matplotlib import cbook
 from scipy.ndimage import gaussian_filter
+from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
-from xgail_lib import explain, pipeline, taxi
+from xgail_lib import explain, pipeline, taxi, viz
 from xgail_lib.course.chapter import Chapter
+from xgail_lib.course.claims import quote
+from xgail_lib.course.studies.explain import contest, error_bars
 from xgail_lib.course.studies.taxi import scale
 from xgail_lib.errors import InputError
 from xgail_lib.exercises import check
 from xgail_lib.taxi.explaining.atlas import busiest_states, make_atlas
-from xgail_lib.taxi.learning.fit import lead_over_frequencies
+from xgail_lib.taxi.learning.fit import lead_over
 from xgail_lib.viz import report_figures, style
 
 chapter = Chapter(profile, device, budget)
@@ -41,9 +46,9 @@ policy = taxi.load_strategy(city=city, device=chapter.device).policy
 busiest = [state for state, _ in busiest_states(city)]
 chapter.show(
     report_figures.overview(city, busiest),
-    "**A report's first picture, here for San Francisco.** It shows where, what and when vacant taxis "
+    "**A city as the report sees it, here San Francisco.** It shows where, and what, vacant taxis "
     "decide. Each numbered place then gets its own maps and a sentence.",
-    alt="A map of San Francisco shaded by decisions, with six numbered places, beside two bar charts.",
+    alt="A map of San Francisco shaded by decisions, with six numbered places, beside bar charts.",
 )
 
 # %% [markdown]
@@ -52,7 +57,7 @@ chapter.show(
 #
 # **You need** chapters 1 to 4 for what the steps do. For your own model, chapters 3 and 4 are enough.
 #
-# **It takes** about 40 minutes to study, and under a minute to run.
+# **It takes** about an hour to study, and under a minute to run.
 #
 # ## One command
 #
@@ -62,7 +67,8 @@ chapter.show(
 #
 # Then open `city/report.html`. Each row of your files needs a taxi, a time, a latitude, a longitude and a
 # flag that says whether there is a passenger. The grid, the time zone and the split of days are worked out
-# from the data. {doc}`../book/your_data` lists every option.
+# from the data. The report says where to drive, what the best drivers do differently, and what drivers
+# respond to. {doc}`../book/your_data` lists every option, and {doc}`../book/report` every part of the report.
 
 # %% tags=["remove-cell"]
 for study in (scale.archive_to_report, scale.fleet_day):
@@ -70,7 +76,7 @@ for study in (scale.archive_to_report, scale.fleet_day):
 
 # %% [markdown]
 # From the Cabspotting archive to the finished report took {glue:text}`taxi.run.seconds:.0f` seconds on two
-# cores, most of it training. If the command is killed, run it again: it carries on, and until it has
+# cores. If the command is killed, run it again: it carries on, and until it has
 # finished, the folder keeps its earlier results.
 #
 # ## The same fixes, saved two ways
@@ -144,7 +150,7 @@ print({name: from_messy.summary[name] for name in ("rows_read", "rows_kept", "dr
 # directions alone. Decisions in one cell are much alike, so the interval counts cells, not decisions.
 
 # %% tags=["hide-input"]
-chapter.source(lead_over_frequencies)
+chapter.source(lead_over)
 
 # %% [markdown]
 # Let us try to get a conclusion out of a policy that has barely been trained. `pipeline.run` is the command's
@@ -152,24 +158,25 @@ chapter.source(lead_over_frequencies)
 
 # %%
 outcome = pipeline.run(tidy, folder / "city", steps=3, device=chapter.device, progress=False)
-print(outcome.headline().splitlines()[0])
+print("worth explaining:", outcome.fit.is_worth_explaining)
 print("files:", *sorted(path.name for path in (folder / "city").iterdir()))
 print("places explained:", len(outcome.atlas))
 
 # %% [markdown]
-# The report still shows what was read, the maps and the fit, which is what you need to find the trouble. It
-# has no atlas and no findings. The shipped San Francisco policy passes the same test, so its report goes on
-# to the busiest places. Here is the one with most to say.
+# The report still shows what was read, the maps and the fit, which is what you need to find the trouble, and
+# its advice needs no policy. It gives no verdicts and explains no places. The shipped San Francisco policy
+# passes the same test, so its report goes on to the busiest places. Here is the one with most to say.
 
 # %% tags=["hide-input"]
 spot = max(make_atlas(policy, observe), key=lambda spot: len(spot.sentence.clauses))
 chapter.show(
     report_figures.spot(observe, spot),
-    f"**“{spot.sentence.text}”** An entry of the atlas: what the policy sees, the realistic change that "
-    "would most favour that direction, and the real cells that it responds to.",
+    "**One of the report's busiest places.** The rows show what the policy sees, the realistic change that "
+    "would most favour its direction, and the real cells that it responds to.",
     alt="Three rows of four maps round one driver: real traffic, SpatialAM's change, and SpatialRISE's "
     "importance.",
 )
+chapter.say(f"> {spot.sentence.text}")
 
 # %% [markdown]
 # ## A fleet the size of the paper's
@@ -210,107 +217,321 @@ chapter.show(
 #
 # ## A model that has never seen a taxi
 #
-# The explainers know nothing of taxis. They take any function from maps `(N, C, H, W)` to outputs `(N,
-# outputs)`. So let us leave the city for the hills.
-#
-# Matplotlib ships an elevation map of the Jacksboro Fault in Tennessee. We cut it into patches of 20 by 28
-# cells, and put a spring at the same spot in each. The task is to say which way its water runs: north, east,
-# south or west. The true rule compares the ground at four spots round the spring. The model also gets a
-# second channel, a simulated forest, which has nothing to do with the answer.
+# The explainers know nothing of taxis. They take any function from maps `(N, C, H, W)` to outputs. Here is a
+# small net that forecasts a storm from simulated maps of temperature, in kelvins, and pressure, in
+# hectopascals. The rule behind its lessons needs two things at once: warm air over a plain in the south-west,
+# and low pressure over hills in the north-east. A lake has no sensors, so its cells are NaN.
 
 # %%
-terrain = cbook.get_sample_data("jacksboro_fault_dem.npz")["elevation"].astype(float)
-SPRING, WAYS = np.array([7, 18]), ("north", "east", "south", "west")
-SPOTS = SPRING + 3 * np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
-
-
-def patches(land, count, rng):
-    windows = np.lib.stride_tricks.sliding_window_view(land, (20, 28))
-    height = windows[rng.integers(len(windows), size=count), rng.integers(windows.shape[1], size=count)]
-    height = (0.5 + (height - height.mean((1, 2), keepdims=True)) / 500).clip(0, 1)
-    forest = (0.5 + gaussian_filter(rng.normal(size=height.shape), 2, axes=(1, 2))).clip(0, 1)
-    return torch.tensor(np.stack([height, forest], 1)), torch.tensor(height[:, *SPOTS.T].argmin(1))
-
+PLAIN, HILLS, LAKE = np.zeros((3, 16, 22), bool)
+PLAIN[10:14, 3:8], HILLS[2:6, 13:19], LAKE[9:13, 14:18] = True, True, True
+LEVEL, SPREAD = torch.tensor([[285.0, 1013.0], [6.0, 9.0]], dtype=torch.float64)[..., None, None]
 
 rng = np.random.default_rng(0)
-(x, y), (x_test, y_test) = patches(terrain[:250], 6400, rng), patches(terrain[250:], 500, rng)
+noise = rng.normal(size=(3000, 2, 16, 22))
+anomalies = torch.tensor(6 * gaussian_filter(noise, 2, mode="wrap", axes=(2, 3)) + 0.3 * noise)
+anomalies -= anomalies.mean((2, 3), keepdim=True)
+warm, low = anomalies[:, 0, PLAIN].mean(1), -anomalies[:, 1, HILLS].mean(1)
+storms = (3 * warm).sigmoid() * (3 * low).sigmoid()
+weather = (LEVEL + SPREAD * anomalies).masked_fill(torch.tensor(LAKE), torch.nan)
+
+
+class Forecaster(nn.Sequential):
+    def forward(self, maps):
+        return super().forward(((maps - LEVEL) / SPREAD).nan_to_num()).sigmoid()[:, 0]
+
 
 torch.manual_seed(0)
-layers = nn.Conv2d(2, 8, 4, stride=2), nn.Tanh(), nn.Flatten(), nn.Linear(8 * 9 * 13, 4)
-net = nn.Sequential(*layers).double()  # in double precision, every processor learns the same net
-optimiser = torch.optim.AdamW(net.parameters(), 0.01, weight_decay=0.3)
-for batch in torch.arange(len(x)).repeat(4).split(64):
+layers = nn.Conv2d(2, 4, 3, padding=1), nn.Tanh(), nn.Flatten(), nn.Linear(4 * 16 * 22, 8), nn.Tanh()
+net = Forecaster(*layers, nn.Linear(8, 1)).double()  # in double precision, every processor learns the same
+optimiser = torch.optim.AdamW(net.parameters(), 0.005, weight_decay=0.5)
+for batch in torch.arange(100, 3000).repeat(5).split(50):  # the first hundred days are held out
     optimiser.zero_grad()
-    nn.functional.cross_entropy(net(4 * x[batch] - 2), y[batch]).backward()
+    nn.functional.binary_cross_entropy(net(weather[batch]), storms[batch]).backward()
     optimiser.step()
 
-
-def model(maps):
-    return net(4 * maps.double() - 2).softmax(1)
-
-
-print(f"right on {(model(x_test).argmax(1) == y_test).double().mean():.0%} of patches from unseen land")
+stormy = weather[storms[:100].argmax()]
+axes = {"field": ["temperature", "pressure"], "lat": 52 - np.arange(16) / 2, "lon": np.arange(22) / 2}
+today = xr.DataArray(stormy.numpy(), axes)
 
 # %% [markdown]
-# Two calls explain it. SpatialAM wants a typical input in $[0, 1]$ to stay close to. SpatialRISE wants one
-# real input, and a value that means "nothing here": zero would be a pit, so we cover with the mean.
+# Nothing needs rescaling or filling in. One call gives the map, one draws it, and one says it in words.
 
 # %%
-patch = x_test[0]
-way = int(model(patch[None]).argmax())
-ideal = explain.spatial_am(model, x.mean(0), way)
-rise = explain.spatial_rise(model, patch, baseline="mean", max_size=4)
-
-# %% tags=["hide-input"]
-change, importance = ideal.observation - x.mean(0).numpy(), rise.signed[way]
-columns = {
-    "One patch": patch.numpy() - 0.5,
-    "SpatialAM: change": change,
-    "SpatialRISE: importance": importance,
-}
-figure, grid = plt.subplots(2, 3, figsize=(style.PAGE_WIDTH, 4.1))
-for panels, (title, values) in zip(grid.T, columns.items(), strict=True):
-    limit, colours = np.abs(values).max(), "BrBG_r" if title == "One patch" else style.SIGNED
-    for axes, layer in zip(panels, values, strict=True):
-        image = axes.imshow(layer, cmap=colours, vmin=-limit, vmax=limit)
-        axes.plot(*SPRING[::-1], "k*", *SPOTS.T[::-1], "ko", markerfacecolor="none")
-        axes.set(xticks=[], yticks=[])
-        axes.spines[:].set_visible(False)
-    panels[0].set_title(title)
-    unit = f"effect on the chance of {WAYS[way]}" if values is importance else "from the mean (1 = 500 m)"
-    figure.colorbar(image, ax=panels, location="bottom", label=unit, shrink=0.9, ticks=plt.MaxNLocator(4))
-grid[0, 0].set_ylabel("elevation")
-grid[1, 0].set_ylabel("forest (simulated)")
+found = explain.spatial_rise(net, today, target=0)
+figure = viz.plot_importance(found)
+said = explain.describe(
+    net, today, subject="The chance of a storm", place={"the plain": PLAIN, "the hills": HILLS}
+)
 chapter.show(
     figure,
-    "**Both explainers find the rule.** The star is the spring, and the rings are the spots that "
-    f"decide. To send the water {WAYS[way]}, SpatialAM digs on that side. Neither explainer makes much "
-    "of the forest.",
-    alt="Elevation and forest maps, beside explanations that are strong near four marked spots and faint "
-    "elsewhere.",
+    "**Of all the highs and lows, the net responds to two.** Colour is each cell's effect on the chance of a "
+    "storm, lines are today's weather, and the lake is grey.",
+    alt="Two weather maps, each with one red patch: in the south-west for temperature, and in the north-east "
+    "for pressure.",
+)
+chapter.say(f"> {said.text}")
+
+# %% [markdown]
+# The map only proposes those two regions. Each number in brackets comes from asking the net again with that
+# region alone covered, and a region that fails this test is left out of the sentence. SpatialAM asks the
+# opposite question: which small change to a typical day would bring a storm?
+
+# %%
+typical = today.copy(data=weather.mean(0).numpy())
+ideal = explain.spatial_am(net, typical, bounds=([265, 985], [305, 1045]))
+chapter.show(
+    viz.plot_maximum(ideal),
+    "**To make a storm, warm the plain and lower the pressure over the hills.** The changes are in kelvins "
+    "and hectopascals.",
+    alt="Two maps of change: a red patch in the south-west for temperature, and a blue one in the north-east "
+    "for pressure.",
 )
 
 # %% [markdown]
-# We knew the answer here. With your model you will not, so run the two checks of chapter 6. Covering the
-# best-ranked cells should hurt the output faster than covering cells picked without the model. And the map
-# should change when the weights are shuffled.
+# ## Halving what matters
+#
+# The map above was not made by the random masks of chapter 4. Those spend most of their calls on cells that
+# do nothing, and they cover cells with 0, which here would be 0 K. By default, `spatial_rise` covers a cell
+# with its channel's mean, which no change of units can alter, and it searches.
+#
+# Write $v(S)$ for the output when the entries in $S$ are shown and the rest are covered. Suppose that we know
+# the effect of showing a region $R$ after $S$. Cut $R$ into halves $A$ and $B$. Then
+#
+# $$
+# \underbrace{v(S \cup R) - v(S)}_{\text{effect of } R} =
+# \underbrace{v(S \cup A) - v(S)}_{\text{effect of } A} +
+# \underbrace{v(S \cup R) - v(S \cup A)}_{\text{effect of } B} ,
+# $$ (own-halving)
+#
+# so one new call, $v(S \cup A)$, divides the effect between the halves. A half with no effect needs no more
+# calls. Start from the whole observation, and always halve the region with the largest effect.
+
 
 # %%
-shuffled = explain.randomised(net)
-rankings = {
-    "SpatialRISE": importance,
-    "shuffled weights": explain.spatial_rise(
-        lambda maps: shuffled(4 * maps.double() - 2).softmax(1), patch, baseline="mean", max_size=4
-    ).signed[way],
-    **explain.model_free_rankings(patch),
-}
-for name, ranking in rankings.items():
-    curves = explain.deletion_insertion(model, patch, ranking, way, baseline="mean")
-    print(f"{name:>16}: area under the deletion curve {curves.areas[0]:.2f}")
+def halving(model, x, baseline, calls):
+    def v(shown):
+        mixed = baseline.flatten().index_copy(0, shown, x.flatten()[shown])
+        return float(model(mixed.view(1, *x.shape)))
+
+    entries = torch.arange(x.numel())
+    regions = [(0, x.numel(), v(entries[:0]), v(entries))]  # start, stop, and the output before and after
+    for _ in range(calls - 2):
+        divisible = [region for region in regions if region[1] - region[0] > 1]
+        start, stop, before, after = largest = max(divisible, key=lambda region: abs(region[3] - region[2]))
+        cut = (start + stop) // 2
+        between = v(entries[:cut])  # S and A
+        regions.remove(largest)
+        regions += [(start, cut, before, between), (cut, stop, between, after)]
+    effects = torch.zeros(x.numel(), dtype=x.dtype)
+    for start, stop, before, after in regions:
+        effects[start:stop] = (after - before) / (stop - start)
+    return effects.view(x.shape)
+
+
+def toy(maps):
+    return 2 * maps[:, 0, 3, 4] - maps[:, 1, 10, 20]
+
+
+x, zero = anomalies[0], torch.zeros_like(anomalies[0])
+by_hand = halving(toy, x, zero, calls=22)
+np.testing.assert_allclose(by_hand, explain.spatial_rise(toy, x, 0, baseline=0).signed, atol=1e-9)
+print(f"22 calls single out these of {x.numel()} entries:", *by_hand.nonzero().tolist())
 
 # %% [markdown]
-# Lower is better. If your own numbers do not show such a gap, the map is a picture of the input, not of the
+# The library adds three things.
+#
+# - **Better cuts.** It parts the channels, then the cells above the baseline from those below, and then cuts
+#   across space. Within a region that it has not cut, it spreads the effect smoothly.
+# - **Other orders.** If a storm needs both warmth and low pressure, whichever is shown second gets all the
+#   credit. So large effects are measured again in the reverse order, and then in random ones. With calls
+#   enough, the mean is the *Owen value*: the Shapley value, with each region's cells kept together.
+# - **Curiosity.** Two opposite causes in one region can cancel, so a region with no effect is cut too, in
+#   time.
+#
+# The map always adds up to the output less the output at the baseline. So the default cannot credit a day for
+# being warm everywhere: to ask that, pass `baseline=typical`. The paper's method is still one setting away,
+# as `explain.spatial_rise(net, today, **explain.AS_PUBLISHED)`.
+#
+# ## A random forest, beside Captum
+#
+# Halving needs only the model's answers, so it also works where there is no gradient. Matplotlib ships an
+# elevation map of the Jacksboro Fault in Tennessee. We cut it into patches, put a spring at the same spot in
+# each, and teach a scikit-learn forest which way the water runs. The true rule compares the ground at four
+# spots, three cells north, east, south and west of the spring.
+
+# %%
+terrain = cbook.get_sample_data("jacksboro_fault_dem.npz")["elevation"].astype(float)
+SPRING, WAYS = np.array([5, 9]), {"north": (-3, 0), "east": (0, 3), "south": (3, 0), "west": (0, -3)}
+SPOTS = SPRING + np.array(list(WAYS.values()))
+
+
+def patches(land, count):
+    windows = np.lib.stride_tricks.sliding_window_view(land, (12, 16))
+    metres = windows[rng.integers(len(windows), size=count), rng.integers(windows.shape[1], size=count)]
+    metres = metres - metres.mean((1, 2), keepdims=True)
+    return metres[:, None], metres[:, *SPOTS.T].argmin(1)
+
+
+(heights, ways), (new_heights, _) = patches(terrain[:250], 2000), patches(terrain[250:], 1)
+forest = RandomForestClassifier(20, max_features=40, random_state=0).fit(heights.reshape(2000, -1), ways)
+
+
+# %%
+def drains(maps):
+    return forest.predict_proba(maps.reshape(len(maps), -1))
+
+
+patch = new_heights[0]
+way = int(drains(patch[None]).argmax())
+spots = {f"the {name} spot": cell for name, cell in zip(WAYS, SPOTS, strict=True)}
+said = explain.describe(
+    drains, patch, way, names=["ground"], place=spots, subject=f"The vote for {list(WAYS)[way]}"
+)
+chapter.say(f"> {said.text}")
+
+# %% [markdown]
+# We knew the answers here. With your model you will not, so run the check of chapter 6: covering the
+# best-ranked cells should hurt the output faster than covering cells picked without the model. We set
+# Captum's Occlusion beside ours, with the same baseline and about as many calls.
+
+
+# %%
+def rankings(model, x, target):
+    fill = x.nanmean((1, 2), keepdim=True).expand_as(x)
+    occlusion = Occlusion(lambda maps: torch.as_tensor(model(maps)).reshape(len(maps), -1))
+    slid = occlusion.attribute(
+        x.where(~x.isnan(), fill)[None], (1, 3, 3), (1, 3, 3), fill[None], target, None, 50
+    )
+    return {
+        "ours": explain.spatial_rise(model, x, target, n_masks=x.numel() // 8).signed,
+        "Captum's Occlusion": slid[0],
+        "random": explain.model_free_rankings(x)["random"],
+    }
+
+
+tasks = {"storm net": (net, stormy, 0), "forest": (drains, torch.tensor(patch), way)}
+curves = {
+    name: {
+        method: explain.deletion_insertion(model, x, ranking, target)
+        for method, ranking in rankings(model, x, target).items()
+    }
+    for name, (model, x, target) in tasks.items()
+}
+shuffled = explain.spatial_rise(explain.randomised(net), stormy, 0).signed
+curves["storm net"]["ours, weights shuffled"] = explain.deletion_insertion(net, stormy, shuffled)
+
+# %% tags=["hide-input"]
+chapter.show(
+    viz.plot_curves(curves["storm net"]),
+    "**Both explainers rank the storm net's cells far better than chance.** A map of the same net with its "
+    "weights shuffled does not.",
+    alt="Deletion curves that fall at once for two explainers, and insertion curves that rise at once, "
+    "beside slower curves for a random ranking and a shuffled net.",
+)
+chapter.table(
+    ["Ranking for the forest", "Deletion area", "Insertion area"],
+    [[method, *(f"{area:.2f}" for area in each.areas)] for method, each in curves["forest"].items()],
+)
+
+# %% [markdown]
+# If your own numbers show no such gap to the random ranking, the map is a picture of the input, not of the
 # model.
+#
+# ## A test that can be failed
+#
+# One example proves little, and deletion curves hardly tell good methods apart. So we planted causes in
+# {glue:text}`explain.cases:.0f` models of simulated weather, on maps of 15 to 48 cells a side. Half are
+# formulas, and half are small nets trained on those formulas (median $R^2$
+# {glue:text}`explain.net_fit:.2f`). Each reads three regions, which add up, need each other, or stand in for
+# each other. Each region has a correlated decoy in its own channel, and nothing in the input marks it.
+#
+# The score is the *average precision* with which a map ranks a cause's cells, with the right sign, above the
+# idle cells of the same channel. Knowing only the channel is therefore worth almost nothing. Every peer
+# covers cells with our baseline. Its settings were tuned for each budget on
+# {glue:text}`explain.validation.cases:.0f` other cases, with a blur and a weighting of its map if those
+# helped. We chose our own constants on the same cases.
+
+# %% tags=["hide-input"]
+chapter.stored(contest.tuning)
+result = chapter.stored(contest.contest)
+chapter.stored(error_bars.coverage)
+BLACK_BOX = {
+    "ours": "ours",
+    "partition": "SHAP's Partition",
+    "lime": "Captum's Lime",
+    "occlusion": "Captum's Occlusion",
+    "kernel_shap": "Captum's KernelShap",
+    "rise": "RISE",
+}
+WHITE_BOX = {"smooth_grad": "SmoothGrad", "integrated_gradients": "Integrated Gradients"}
+figure, panels = plt.subplots(1, 2, figsize=(style.PAGE_WIDTH, 3.3), sharey=True)
+for panel, column, unit in zip(panels, (1, 2), ("calls of the model", "processor seconds"), strict=True):
+    for name, label in BLACK_BOX.items():
+        runs = np.array(result.details[name])
+        panel.plot(
+            runs[:, column],
+            runs[:, 0],
+            "o-",
+            markersize=3,
+            linewidth=2.5 if name == "ours" else 1,
+            label=label,
+        )
+    for (name, label), dashes in zip(WHITE_BOX.items(), ("--", ":"), strict=True):
+        panel.axhline(
+            result.figures[f"explain.score.{name}"], color="k", linestyle=dashes, linewidth=0.8, label=label
+        )
+    panel.set(xscale="log", xlabel=unit, ylim=(0, 1))
+panels[0].set_ylabel("average precision")
+figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+chapter.show(
+    figure,
+    "**Halving finds the causes in fewer calls than any other black-box method.** The level lines are "
+    "methods that need the model's gradient.",
+    alt="Average precision against calls and against time. Our curve is highest, with SHAP's Partition next.",
+)
+
+OTHERS = {
+    "published": "SpatialRISE as published, by sign",
+    "shuffled": "ours, on a net with shuffled weights",
+    "input": "the input's distance from its mean",
+    "channel_only": "the right channel, and no more",
+}
+GROUPS = {"formula": "Formulas", "net": "Nets", "both": "Need each other", "either": "Stand in"}
+rows = []
+for name, label in (BLACK_BOX | WHITE_BOX | OTHERS).items():
+    parts = [result.figures.get(f"explain.score.{name}.{group}") for group in GROUPS]
+    rows.append(
+        [
+            label,
+            quote(result.figures, f"explain.score.{name}", ".2f"),
+            *("" if part is None else f"{part:.2f}" for part in parts),
+        ]
+    )
+chapter.table(["At 1,000 calls", "All cases (95% interval)", *GROUPS.values()], rows)
+
+# %% [markdown]
+# To reach a score of 0.8, the best black-box peer needs {glue:text}`explain.calls_saved:.1f` times our calls
+# ({glue:text}`explain.calls_saved.low:.1f` to {glue:text}`explain.calls_saved.high:.1f`), and
+# {glue:text}`explain.time_saved:.1f` times our time ({glue:text}`explain.time_saved.low:.1f` to
+# {glue:text}`explain.time_saved.high:.1f`). The gap depends on how good a map you want. For a score of 0.7 it
+# is {glue:text}`explain.calls_saved.at_70:.1f` times in calls and {glue:text}`explain.time_saved.at_70:.1f`
+# in time; for 0.85, {glue:text}`explain.calls_saved.at_85:.1f` and {glue:text}`explain.time_saved.at_85:.1f`.
+# At the default budget our lead over the better gradient method is
+# {glue:text}`explain.lead_over_white_box:.3f` ({glue:text}`explain.lead_over_white_box.low:.3f` to
+# {glue:text}`explain.lead_over_white_box.high:.3f`).
+#
+# We also worked out single cells' Owen values from the definition, to test `stderr`. At the default budget,
+# 1.96 standard errors held the truth for {glue:text}`explain.coverage.calls_1000.causes:.0%` of the cells in
+# causes, and for {glue:text}`explain.coverage.calls_1000.anywhere:.0%` of cells anywhere in a net's input. At
+# 100 calls the shares were {glue:text}`explain.coverage.calls_100.causes:.0%` and
+# {glue:text}`explain.coverage.calls_100.anywhere:.0%`. The bars are wide: for a cell in a cause, the median
+# standard error is {glue:text}`explain.stderr_share.calls_1000:.0%` of its value. Trust regions more than
+# cells.
+#
+# These causes are compact and few, which is what halving is made for. A model that spreads its attention
+# evenly gives it nothing to skip. {doc}`../book/explain_reference` has a trial on a net that we did not
+# train.
 
 # %% [markdown]
 # ## Where we depart from the paper
@@ -319,6 +540,8 @@ for name, ranking in rankings.items():
 #   places are optional.
 # - **The paper explains its policy without first comparing it with a baseline.** Our report refuses to
 #   explain one that does not beat action frequencies.
+# - **The paper covers cells with 0, under random masks.** For a model of your own, our default covers with
+#   each channel's mean, and halves the regions that matter.
 
 # %% [markdown]
 # ## Exercises
@@ -358,7 +581,7 @@ for name, ranking in rankings.items():
 # %% tags=["solution"]
 def culprit(model, patch, output):
     """The (channel, row, column) in `patch` (C, H, W), for a model that maps N patches to (N, outputs)."""
-    importance = explain.spatial_rise(model, patch, baseline="mean", max_size=1).signed[output]
+    importance = explain.spatial_rise(model, patch, output).signed
     return np.unravel_index(importance.argmax(), importance.shape)
 
 

@@ -52,7 +52,7 @@ def culprit(answer: Callable[..., Any], rng: np.random.Generator) -> None:
             answer(_linear_policy(weights.reshape(*patch.shape, 2)), patch, output),
             np.unravel_index(stamp, patch.shape),
             "Use the signed importance of this output: the brightest cell may do nothing, and the most "
-            "influential may work against it. With max_size=1, SpatialRISE tells neighbouring cells apart.",
+            "influential may work against it.",
         )
 
 

@@ -74,20 +74,23 @@ def plot_maximum(
     largest = (np.abs(change).max((1, 2)) / widths)[shown].max() or 1
     for channel, (axes, grid) in zip(shown, panels, strict=True):
         image = _draw(axes, grid, change[channel], mean[channel], largest * widths[channel])
-        figure.colorbar(image, ax=axes, label="change from the mean", location="bottom")
+        figure.colorbar(image, ax=axes, label="change from the mean", location="bottom", shrink=0.8)
     return figure
 
 
 def plot_curves(curves: Curves | Mapping[str, Curves]) -> Figure:
     """The deletion and insertion curves of one ranking, or of several by name."""
     named = curves if isinstance(curves, Mapping) else {"ranking": curves}
-    figure, panels = plt.subplots(1, 2, figsize=(style.PAGE_WIDTH, 2.9), sharey=True, layout="constrained")
+    figure, panels = plt.subplots(
+        1, 2, figsize=(style.PAGE_WIDTH, 2.9 + 0.2 * len(named)), sharey=True, layout="constrained"
+    )
     for side, (axes, title) in enumerate(
         zip(panels, ("Deletion: lower is better", "Insertion: higher is better"), strict=True)
     ):
         lines = [axes.plot(each.share, (each.deletion, each.insertion)[side])[0] for each in named.values()]
         labels = [f"{name} (area {each.areas[side]:.4g})" for name, each in named.items()]
-        plt.setp(axes.legend(lines, labels).get_texts(), **PLAIN)
+        legend = axes.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.2), frameon=False)
+        plt.setp(legend.get_texts(), **PLAIN)
         axes.set(title=title, xlabel=f"share of entries {('covered', 'uncovered')[side]}, best first")
     panels[0].set_ylabel("output")
     return figure

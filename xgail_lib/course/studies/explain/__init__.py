@@ -1,0 +1,1 @@
+"""The explainers on models that have nothing to do with taxis, beside their peers."""
