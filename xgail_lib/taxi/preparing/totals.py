@@ -18,7 +18,7 @@ from xgail_lib.taxi.world.packing import narrowest
 from xgail_lib.taxi.world.tally import Tally
 
 CHECKPOINT_SECONDS = 30
-WAITING_BYTES = 120 * 2**20  # one merge of many counts is faster than many of two
+WAITING_BYTES = 90 * 2**20  # one merge of many counts is faster than many of two
 BLOCKS, LEAST_BLOCK_KEYS = 24, 10_000
 _KIND = "partial count"
 
@@ -69,7 +69,7 @@ class _RunningTotal:
             self.blocks[name] = [(edge, empty[name].keys, empty[name].counts) for edge in edges.tolist()]
         self.waiting.append(tallies)
         size = sum(t.keys.nbytes + t.counts.nbytes for part in self.waiting for t in part.values())
-        if size > WAITING_BYTES * (1 if self.is_large else 4):
+        if size > WAITING_BYTES * (1 if self.is_large else 5):
             self._merge()
 
     def finish(self) -> Statistics:
@@ -80,6 +80,8 @@ class _RunningTotal:
             wide = np.concatenate(keys, dtype=np.int64, casting="unsafe")
             wide += np.repeat(edges, list(map(len, keys)))
             tallies[name] = Tally(wide, np.concatenate(counts, dtype=np.int64, casting="unsafe"))
+        if self.is_large:
+            release_memory()
         return replace(self.rest[0], **tallies)
 
     def save(self, checkpoint: Path, done: list[str]) -> None:
