@@ -185,6 +185,11 @@ def test_an_empty_column_is_named(fleet, write, read):
         read(write(re.sub(r"\n[^,\n]+", "\n", fleet.text())))
 
 
+def test_a_wrong_encoding_is_named(fleet, write, read):
+    with pytest.raises(InputError, match="not in utf-16"):
+        read(write(fleet.text()), encoding="utf-16")
+
+
 def test_ids_in_another_encoding_are_not_merged(fleet, write, read):
     path = write(fleet.text().replace("\n007,", "\n粤1,").replace("\n7,", "\n京1,").encode("gbk"))
     with pytest.raises(InputError, match="--encoding"):
@@ -277,7 +282,9 @@ def test_frames(fleet, read):
         assert read(source).rows == fleet.rows
     clock = aware.dt.tz_localize(None)
     unused = {"month": clock.dt.to_period("M"), "band": pd.cut(frame.lat, 3), "lag": clock.iloc[30] - clock}
-    assert read(frame.assign(**unused, span=pd.interval_range(0, 60))).rows == fleet.rows
+    assert (
+        read(frame.assign(**unused, crs=4326, file_index=9, span=pd.interval_range(0, 60))).rows == fleet.rows
+    )
     assert read(polars.with_columns(note=pl.Series([object()] * 60))).rows == fleet.rows
     for useless in (frame[:0], 5, {"taxi": [1]}):
         with pytest.raises(InputError):

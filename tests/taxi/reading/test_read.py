@@ -81,7 +81,7 @@ def test_a_clock_change_never_moves_a_fix(start, lost, make_fleet, write, read):
     assert read(abbreviated).rows == read(abbreviated, time_format="%c %Z").rows == night.rows
 
 
-def test_the_time_zone_is_the_fleets_and_not_a_stray_fixs(fleet, write, read):
+def test_the_time_zone_is_the_fleets_and_not_a_far_fixs(fleet, write, read):
     path = write(
         fleet.text() + "7,114.2,22.6,2016-07-20 09:00:00,0\n" * 2 + "7,-70.1,-33.5,2016-07-20 09:00:00,0\n"
     )

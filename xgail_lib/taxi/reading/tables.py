@@ -135,12 +135,14 @@ def find_tables(
 
 def frame_as_listing(frame: Any, database: sql.Database, path: Path) -> Listing:
     """Write a pandas, GeoPandas or Polars frame as Parquet, by a route that needs no pyarrow."""
-    if hasattr(frame, "lazy"):
+    if hasattr(type(frame), "lazy"):
         lazy = frame.lazy()
         lazy.drop(name for name, kind in lazy.collect_schema().items() if kind.is_object()).sink_parquet(path)
     elif hasattr(frame, "reset_index") and len(getattr(frame, "columns", ())):
-        if hasattr(frame, "crs"):
-            frame = (frame.to_crs("WGS84") if frame.crs else frame).to_wkt(rounding_precision=-1)
+        if hasattr(type(frame), "to_wkt"):
+            frame = (frame.to_crs("WGS84") if getattr(frame, "crs", None) else frame).to_wkt(
+                rounding_precision=-1
+            )
         frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
         odd = {name: "string" for name, kind in frame.dtypes.items() if not _PLAIN_DTYPES.match(str(kind))}
         database.from_df(frame.astype(odd)).write_parquet(str(path), compression="uncompressed")

@@ -1,6 +1,7 @@
 """Finding the table in a text file. DuckDB sniffs the separator; what a fix looks like is our part."""
 
 import csv
+import io
 import json
 import re
 import unicodedata
@@ -43,7 +44,10 @@ def open_text(
         raw.seek(max(4, size // 4 * 4 - 4096))
         end = start[:4] + raw.read()  # with any byte-order mark, which says how to decode the rest
     encoding = "utf-8" if file.kind == "sheet" else options.encoding or json.detect_encoding(start)
-    lines, last_lines = (_lines(part, encoding) for part in (start, end))
+    try:
+        lines, last_lines = (_lines(part, encoding) for part in (start, end))
+    except UnicodeError as error:
+        raise InputError(f"{file.name} is not in {encoding} ({error}). Check --encoding.") from error
     separator = likely and likely.separator
     rows = (
         [_split(line, separator) for line in lines[: 2 if likely.header else 1]]
@@ -95,8 +99,7 @@ def parts(file: File, layout: Layout, new_paths: Iterator[Path], size: int = 2**
 
 
 def _lines(raw: bytes, encoding: str) -> list[str]:
-    text = raw.decode(encoding, "replace")
-    return (re.sub("\r\n?", "\n", text) if "\r" in text else text).split("\n")
+    return io.TextIOWrapper(io.BytesIO(raw), encoding, "replace").read().split("\n")
 
 
 def _split(line: str, separator: str) -> list[str]:
