@@ -26,7 +26,8 @@ class Workers:
         waiting = iter(items)
         running = {self.executor.submit(job, item): item for item in islice(waiting, self.at_once)}
         while running:
-            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            done = wait(running, return_when=FIRST_COMPLETED).done
+            future = next(future for future in running if future in done)  # the oldest, before any failure
             running |= {self.executor.submit(job, item): item for item in islice(waiting, 1)}
             yield running.pop(future), future.result()
 
