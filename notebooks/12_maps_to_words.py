@@ -186,7 +186,8 @@ for name in ("the Castro", "the Marina", "General Hospital"):
 #
 # Now the learned policy, at one corner. Each sentence ends with what drivers did there on days that the
 # policy never trained on, within an hour or so of that time. Changing the heading changes far more than
-# changing the hour. `xgail explain --at "Powell Station" --time 18:50 --heading north` prints the same.
+# changing the hour. The points need not add up to the gap from habit, since the policy also reads maps that
+# we may not name. `xgail explain --at "Powell Station" --time 18:50 --heading west` prints the third row.
 
 # %%
 rows = []
