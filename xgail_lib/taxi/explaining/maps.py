@@ -49,7 +49,8 @@ def ideal_moment(
     found = ideal_traffic(model, observe, states, action, **options)
     best = found.history.max(1).argmax()
     output, realness = float(found.output[best]), float(found.realness[best])
-    return int(states[best]), explain.Maximum(found.observation[best], output, realness, found.history[best])
+    fields = found.observation[best], output, realness, found.history[best], found.mean[best], found.bounds
+    return int(states[best]), explain.Maximum(*fields)
 
 
 def important_traffic(
