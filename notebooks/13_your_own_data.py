@@ -46,9 +46,9 @@ policy = taxi.load_strategy(city=city, device=chapter.device).policy
 busiest = [state for state, _ in busiest_states(city)]
 chapter.show(
     report_figures.overview(city, busiest),
-    "**A city as the report sees it, here San Francisco.** It shows where, and what, vacant taxis "
+    "**San Francisco, as the report sees it.** It shows where, what and when vacant taxis "
     "decide. Each numbered place then gets its own maps and a sentence.",
-    alt="A map of San Francisco shaded by decisions, with six numbered places, beside bar charts.",
+    alt="A map of San Francisco shaded by decisions, with six numbered places, beside two bar charts.",
 )
 
 # %% [markdown]
@@ -76,8 +76,8 @@ for study in (scale.archive_to_report, scale.fleet_day):
 
 # %% [markdown]
 # From the Cabspotting archive to the finished report took {glue:text}`taxi.run.seconds:.0f` seconds on two
-# cores. If the command is killed, run it again: it carries on, and until it has
-# finished, the folder keeps its earlier results.
+# cores. If the command is killed, run it again: it carries on, and until it has finished, the folder keeps
+# its earlier results.
 #
 # ## The same fixes, saved two ways
 #
@@ -182,8 +182,8 @@ chapter.say(f"> {spot.sentence.text}")
 # ## A fleet the size of the paper's
 #
 # Everything that the learner needs is a count, and the counts of two groups of taxis simply add up. So the
-# fixes are dealt by taxi into partitions on disk, and each is counted alone. Time should then grow in
-# proportion to the data, and memory hardly at all.
+# fixes are dealt by taxi into partitions on disk, and each is counted alone. Time should then grow about in
+# proportion to the data, and memory only with the number of states that taxis are seen in.
 
 # %% tags=["hide-input"]
 grown = chapter.stored(scale.growth).figures
@@ -200,17 +200,17 @@ left.set(xlabel="millions of fixes", ylabel="processor seconds", xlim=0, ylim=0)
 right.set(xlabel="millions of fixes", ylabel="peak memory (GB)", ylim=(0, 1.5 * memory.max()))
 chapter.show(
     figure,
-    "**Preparing ten times Cabspotting takes about ten times the work, in little memory.** Simulated "
+    "**The work grows about as fast as the data, and the memory far more slowly.** Simulated "
     "fleets; the dotted line is in exact proportion to the smallest.",
-    alt="Processor time rises along a straight line with the number of fixes, while memory stays low.",
+    alt="Processor time rises almost in proportion to the number of fixes, while memory about doubles.",
 )
 
 # %% [markdown]
 # Ten times the fixes cost {glue:text}`taxi.growth.cpu_ratio:.1f` times the processor time. A simulated day of
 # the paper's fleet, {glue:text}`taxi.fleet_day.fixes:,.0f` fixes, took
 # {glue:text}`taxi.fleet_day.cpu_seconds:.0f` processor seconds and {glue:text}`taxi.fleet_day.peak_gb:.1f`
-# GB. The fleets in the plot need more memory for fewer fixes: they drive for two weeks, and make twice the
-# decisions for each fix.
+# GB. The fleets in the plot need more memory for fewer fixes: they drive for two weeks, and so are seen in
+# more states.
 #
 # With `--scheduler ADDRESS` a Dask cluster counts the partitions. The counts are whole numbers, so the
 # result is the same to the last bit, whichever worker finishes first.
@@ -435,8 +435,9 @@ chapter.table(
 )
 
 # %% [markdown]
-# If your own numbers show no such gap to the random ranking, the map is a picture of the input, not of the
-# model.
+# Lower is better for deletion, and higher for insertion. On so small a map, Occlusion does at least as well
+# as we do. If your own numbers show no such gap to the random ranking, the map is a picture of the input, not
+# of the model.
 #
 # ## A test that can be failed
 #
@@ -447,10 +448,10 @@ chapter.table(
 # each other. Each region has a correlated decoy in its own channel, and nothing in the input marks it.
 #
 # The score is the *average precision* with which a map ranks a cause's cells, with the right sign, above the
-# idle cells of the same channel. Knowing only the channel is therefore worth almost nothing. Every peer
-# covers cells with our baseline. Its settings were tuned for each budget on
-# {glue:text}`explain.validation.cases:.0f` other cases, with a blur and a weighting of its map if those
-# helped. We chose our own constants on the same cases.
+# idle cells of the same channel. Knowing only the channel is therefore worth almost nothing. Every peer uses
+# our baseline, and SmoothGrad is multiplied by the distance from it, to give it a sign. Each peer's settings
+# were tuned for each budget on {glue:text}`explain.validation.cases:.0f` other cases, with a blur and a
+# weighting of its map if those helped. We chose our own constants on the same cases.
 
 # %% tags=["hide-input"]
 chapter.stored(contest.tuning)
@@ -515,11 +516,13 @@ chapter.table(["At 1,000 calls", "All cases (95% interval)", *GROUPS.values()], 
 # ({glue:text}`explain.calls_saved.low:.1f` to {glue:text}`explain.calls_saved.high:.1f`), and
 # {glue:text}`explain.time_saved:.1f` times our time ({glue:text}`explain.time_saved.low:.1f` to
 # {glue:text}`explain.time_saved.high:.1f`). The gap depends on how good a map you want. For a score of 0.7 it
-# is {glue:text}`explain.calls_saved.at_70:.1f` times in calls and {glue:text}`explain.time_saved.at_70:.1f`
-# in time; for 0.85, {glue:text}`explain.calls_saved.at_85:.1f` and {glue:text}`explain.time_saved.at_85:.1f`.
-# At the default budget our lead over the better gradient method is
-# {glue:text}`explain.lead_over_white_box:.3f` ({glue:text}`explain.lead_over_white_box.low:.3f` to
-# {glue:text}`explain.lead_over_white_box.high:.3f`).
+# is {glue:text}`explain.calls_saved.at_70:.1f` times in calls and only
+# {glue:text}`explain.time_saved.at_70:.1f` in time, as our own bookkeeping costs about as much as these tiny
+# models do. For 0.85 it is {glue:text}`explain.calls_saved.at_85:.1f` and
+# {glue:text}`explain.time_saved.at_85:.1f`. At the default budget we are level with the better gradient
+# method: our score less its score is {glue:text}`explain.lead_over_white_box:.3f`
+# ({glue:text}`explain.lead_over_white_box.low:.3f` to {glue:text}`explain.lead_over_white_box.high:.3f`).
+# Where a gradient is to be had, SmoothGrad is as good a choice.
 #
 # We also worked out single cells' Owen values from the definition, to test `stderr`. At the default budget,
 # 1.96 standard errors held the truth for {glue:text}`explain.coverage.calls_1000.causes:.0%` of the cells in
@@ -529,9 +532,9 @@ chapter.table(["At 1,000 calls", "All cases (95% interval)", *GROUPS.values()], 
 # standard error is {glue:text}`explain.stderr_share.calls_1000:.0%` of its value. Trust regions more than
 # cells.
 #
-# These causes are compact and few, which is what halving is made for. A model that spreads its attention
-# evenly gives it nothing to skip. {doc}`../book/explain_reference` has a trial on a net that we did not
-# train.
+# These causes are compact and few, which is what halving is made for. A model that draws on the whole map
+# gives it nothing to skip, and a deep net for photographs answers erratically to small patches.
+# {doc}`../book/explain_reference` has a trial on one, where we do not lead.
 
 # %% [markdown]
 # ## Where we depart from the paper

@@ -94,3 +94,8 @@ def test_units_and_offsets_change_nothing(sampler):
     ).signed
     np.testing.assert_allclose(physical, plain, atol=1e-6)
     assert plain[WEST].mean() > 0 > plain[EAST].mean()
+
+
+def test_regions_under_the_finest_share_are_not_halved():
+    found = explain.spatial_rise(west, SEEN[:, :8, :16], 0, together=True, finest=0.1)
+    assert np.bincount(found.clusters.ravel()).tolist() == [16] * 16

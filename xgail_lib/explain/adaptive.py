@@ -43,21 +43,28 @@ class Part:
 class Tree:
     """Halves regions by channel, then into the cells above and below the baseline, and then across space."""
 
-    def __init__(self, excess: np.ndarray, together: bool = False) -> None:
-        """`excess` (C, H, W) is the observation less the baseline. `together` halves across space only."""
+    def __init__(self, excess: np.ndarray, together: bool = False, finest: float = 0.0) -> None:
+        """`excess` (C, H, W) is the observation less the baseline.
+
+        `together` halves across space only, and weighs all cells alike. No share under `finest` is halved.
+        """
         distance = np.abs(excess)
         # In units of its channel's mean distance, so that kelvins and pascals weigh the same.
         self.weight = (distance / np.maximum(channel_means(distance, distance > 0), 1e-300)).ravel() + 0.01
+        if together:
+            self.weight[:] = 1
         channel, row, column = np.indices(excess.shape).reshape(3, -1)
         kind = np.zeros_like(channel) if together else 2 * channel + (excess.ravel() > 0)
         # Kinds lie so far apart that they are parted first. Rows win a tie with columns on any processor.
         self._places = np.stack([1e6 * kind, 1.0001 * row, column], 1)
-        self._most_at_a_place = len(excess) if together else 1
+        self._most_at_a_place, self._finest = len(excess) if together else 1, finest
         entries = np.flatnonzero(distance)
         self._total = self.weight[entries].sum()
         self.root = Part(entries, 1.0)
 
     def can_halve(self, part: Part) -> bool:
+        if self._finest and part.share < self._finest:
+            return False
         if len(part.entries) > self._most_at_a_place:
             return True
         return len(part.entries) > 1 and bool(np.ptp(self._places[part.entries], 0).any())
@@ -105,10 +112,12 @@ class Shares(NamedTuple):
     doubt: np.ndarray  # (C, H, W) the standard error of `share`
 
 
-def adaptive_shares(question: Question, calls: int, seed: int, together: bool = False) -> Shares:
+def adaptive_shares(
+    question: Question, calls: int, seed: int, together: bool = False, finest: float = 0.0
+) -> Shares:
     """Explain in at most `calls` calls of the model, counting those that the question has made."""
     excess = np.where(question.free, as_array(question.seen - question.fill), 0).astype(float)
-    tree = Tree(excess, together)
+    tree = Tree(excess, together, finest)
     none, whole = (as_array(finite(end)).astype(float) for end in (question.covered_output, question.output))
     splits = search(question, tree, none, whole, calls, np.random.default_rng(seed))
     parts, effect, stderr = settle(tree.root, whole - none, splits)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from xgail_lib.errors import InputError
-from xgail_lib.explain.adaptive import DEFAULT_CALLS, adaptive_shares
+from xgail_lib.explain.adaptive import DEFAULT_CALLS, Shares, adaptive_shares
 from xgail_lib.explain.estimators import (
     NO_GUESS,
     PILOT_MASKS,
@@ -61,6 +61,7 @@ def spatial_rise(
     seed: int = 0,
     sampler: Literal["adaptive", "spatial", "solid", "pixel", "rise", "mixed"] | None = None,
     together: bool = False,
+    finest: float = 0.0,
     batch_size: int | None = None,
     **settings: Any,
 ) -> Importance:
@@ -73,7 +74,8 @@ def spatial_rise(
 
     The default sampler, "adaptive", halves the regions that matter, in at most `n_masks` (1,000) calls. Its
     map is in the output's units, and adds up to f(observation) - f(baseline). `together` covers all channels
-    of a cell at once, as suits the colours of a photograph.
+    of a cell at once, and regions under the share `finest` of the whole are not halved.
+    For a photograph, use `together=True, finest=0.04`.
 
     The other samplers estimate eq. 10, E[f(masked observation) m] / E[m], from `n_masks` (3,000) random
     masks: SpatialRISE, SolidRISE, PixelRISE, RISE, or "mixed", the mean of the first and the last. Their
@@ -86,10 +88,12 @@ def spatial_rise(
     if sampler not in ("adaptive", *SAMPLERS):
         raise InputError(f"sampler must be one of {('adaptive', *SAMPLERS)}, not {sampler!r}.")
     is_adaptive, masking = sampler == "adaptive", _Masking(**settings)
-    if settings if is_adaptive else together:
+    if settings if is_adaptive else (together or finest):
         raise InputError(
-            f"Sampler {sampler!r} takes no {', '.join(settings) if is_adaptive else 'together'}."
+            f"Sampler {sampler!r} takes no {', '.join(settings) if is_adaptive else 'together or finest'}."
         )
+    if not 0 <= finest < 1:
+        raise InputError(f"finest must be a share of the map, from 0 to under 1, not {finest}.")
     if n_masks is None:
         n_masks = DEFAULT_CALLS if is_adaptive else RANDOM_MASKS
     if n_masks < 2 or seed < 0:
@@ -103,7 +107,9 @@ def spatial_rise(
             )
         maps = np.zeros((2, *shape), np.float64 if np.prod(shape) <= LARGE_RESULT else np.float32)
         if is_adaptive:
-            level, clusters = _adaptive(question, n_masks, seed, together, maps)
+            level, clusters = _adaptive(
+                question, adaptive_shares(question, n_masks, seed, together, finest), maps
+            )
         else:
             clusters = masking.clusters(question, sampler, channel_numbers(channels, observation))
             level = _random(
@@ -122,11 +128,8 @@ def spatial_rise(
     )
 
 
-def _adaptive(
-    question: Question, calls: int, seed: int, together: bool, maps: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _adaptive(question: Question, found: Shares, maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fill in `maps`, one output at a time. Returns the outputs at the baseline, and the regions."""
-    found = adaptive_shares(question, calls, seed, together)
     for signed, stderr, effect, error in zip(*maps, found.effect.T, found.stderr.T, strict=True):
         effects = effect[found.region]
         signed[:] = effects * found.share
