@@ -27,7 +27,7 @@ def lay(small_city, tmp_path):
 
 
 def test_points_are_counted_or_their_values_added(lay):
-    counted = lay("name,lat,lon\na,21.5,10.5\nb,21.2,10.1\nc,20.5,11.5\nfar,0,0")
+    counted = lay("stop_id,lat,lon\n7,21.5,10.5\n8,21.2,10.1\n9,20.5,11.5\n10,0,0")
     assert counted.values[1, 7].tolist() == [[2, 0], [0, 1]] and not counted.varies
     added = lay("\ufeffLatitude;Longitude;Rain\r\n21,5;10,5;1,5\r\n21,2;10,1;-4\r\n")
     assert added.values[0, 0].tolist() == [[-2.5, 0], [0, 0]]

@@ -79,4 +79,7 @@ def _lifted(text: Text, axes: Axes) -> Label:
 def _key(image: AxesImage, unit: str, in_units: Callable[[np.ndarray], np.ndarray]) -> Key:
     values = in_units(np.asarray(image.norm.inverse(np.array([0, 0.5, 1]))))
     ticks = [f"{float(f'{value:.2g}'):,g}".replace("-", "−") for value in values]
+    shown = np.ma.masked_invalid(image.get_array())
+    ticks[0] = "≤ " * bool(shown.min() < image.norm.vmin) + ticks[0]
+    ticks[-1] = "≥ " * bool(shown.max() > image.norm.vmax) + ticks[-1]
     return Key([to_hex(colour) for colour in image.cmap(np.linspace(0, 1, 9))], ticks, unit)

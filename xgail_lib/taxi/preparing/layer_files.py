@@ -25,6 +25,8 @@ _OTHER_NAMES = {
     "wkt": "geometry",
 }
 _KNOWN = {"geometry", "lat", "lon", "start", "end", "hour", "day", "id", "fid", "name"}
+_ID_ENDINGS = ("_id", "_code", "objectid")
+_OTHER_FORMATS = (".gpkg", ".shp", ".tif", ".tiff", ".kml", ".xlsx", ".parquet", ".zip")
 _AREAS, _POINTS = ("Polygon", "MultiPolygon"), ("Point", "MultiPoint")
 
 
@@ -48,6 +50,8 @@ def read_features(path: Path, name: str) -> list[Feature]:
         raise InputError(f"There is no file {path} for the layer {name!r}.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is past the limit of {MAX_BYTES // 10**6} MB. Sum it by area and hour.")
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"A layer is read from CSV or GeoJSON. Save {path} as GeoJSON, in WGS 84.")
     rows = _geojson_rows(path) if path.suffix.lower() in (".geojson", ".json") else _csv_rows(path)
     if not rows:
         raise InputError(f"{path} holds no point or polygon.")
@@ -58,6 +62,11 @@ def read_features(path: Path, name: str) -> list[Feature]:
             features.append(Feature(_shape(row), _number(row.get(column)) if column else 1.0, _when(row)))
         except (ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError) as error:
             raise InputError(f"Cannot use {where} of {path}: {error}. Mend or delete it.") from error
+    if not (abs(shapely.total_bounds([feature.shape for feature in features])) <= (180, 90, 180, 90)).all():
+        raise InputError(
+            f"The coordinates in {path} are not longitudes and latitudes. Check their order, and "
+            "reproject the file to WGS 84 (EPSG:4326)."
+        )
     if len({feature.shape.geom_type in _AREAS for feature in features}) > 1:
         raise InputError(f"{path} mixes points and polygons. Give each kind a layer of its own.")
     return features
@@ -104,7 +113,8 @@ def _value_column(path: Path, name: str, rows: list[dict[str, Any]]) -> str | No
     columns = {column for row in rows for column in row}
     if named := [column for column in (name.lower(), "value") if column in columns]:
         return named[0]
-    others = sorted(column for column in columns - _KNOWN if column and _is_number(rows[0].get(column)))
+    unknown = (column for column in columns - _KNOWN if column and not column.endswith(_ID_ENDINGS))
+    others = sorted(column for column in unknown if _is_number(rows[0].get(column)))
     if others:
         raise InputError(
             f"Which column of {path} holds the values: {', '.join(others)}? Call it value, or give "
@@ -123,9 +133,6 @@ def _shape(row: dict[str, Any]) -> shapely.Geometry:
         found = shapely.Point(_number(row.get("lon")), _number(row.get("lat")))
     if found.is_empty or found.geom_type not in (*_AREAS, *_POINTS):
         raise ValueError("it is not a point or a polygon")
-    west, south, east, north = found.bounds
-    if max(-west, east) > 180 or max(-south, north) > 90:
-        raise ValueError("its coordinates are not longitudes and latitudes, in WGS 84")
     return found
 
 
