@@ -33,7 +33,7 @@ PICTURES = Path("_build/resnet")
 def photographs() -> dict[str, np.ndarray]:
     """Each (224, 224, 3), from 0 to 1."""
     images = {name: Image.fromarray(load_sample_image(f"{name}.jpg")) for name in ("china", "flower")}
-    images["hopper"] = Image.open(cbook.get_sample_data("grace_hopper.jpg"))
+    images["hopper"] = Image.open(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
     return {name: np.asarray(ImageOps.fit(image, (SIDE, SIDE))) / 255 for name, image in images.items()}
 
 

@@ -135,8 +135,8 @@ def _panels(
     for number, channel in enumerate(shown):
         axes = figure.add_subplot(rows, columns, number + 1, box_aspect=np.clip(height / width, 0.2, 5))
         axes.set_title(titles[channel], **PLAIN)
-        for set_label, name in zip((axes.set_ylabel, axes.set_xlabel), axes_values, strict=True):
-            set_label(str(name), **PLAIN)
+        for axis, name in zip((axes.yaxis, axes.xaxis), axes_values, strict=True):
+            axis.set_label_text(str(name), **PLAIN)
         axes.yaxis.set_inverted(coordinates is None)  # row 0 is at the top, but latitudes rise upward
         axes.label_outer()
         panels.append((axes, grid))

@@ -94,7 +94,7 @@ def contest(lab: Lab) -> Result:
 
 def _trials(
     explainer: Explainer, cases: list[Case], calls: int, touch: Any = (0, 0)
-) -> list[tuple[float, ...]]:
+) -> list[tuple[float, int, float]]:
     """Each case's score, calls made and processor seconds. Imports and set-up for a size are not timed."""
     trials, asked, sizes = [], [], set()
     for case in cases:
@@ -118,7 +118,7 @@ def _references(cases: list[Case]) -> dict[str, np.ndarray]:
     """The paper's method, and maps that know nothing. A formula has no weights to shuffle, and gets NaN."""
     scores = defaultdict(list)
     for case in cases:
-        seen, is_net = case.observation, isinstance(case.model, torch.nn.Module)
+        seen = case.observation
         maps = {
             "published": explain.spatial_rise(
                 case.model, seen, 0, n_masks=DEFAULT_CALLS, **explain.AS_PUBLISHED
@@ -128,10 +128,10 @@ def _references(cases: list[Case]) -> dict[str, np.ndarray]:
         }
         for name, importance in maps.items():
             scores[name].append(case.score(importance))
-        shuffled = (
-            ours(explain.randomised(case.model), seen, case.baseline, DEFAULT_CALLS) if is_net else None
-        )  # type: ignore[arg-type]
-        scores["shuffled"].append(np.nan if shuffled is None else case.score(shuffled))
+        scores["shuffled"].append(np.nan)
+        if isinstance(case.model, torch.nn.Module):
+            shuffled = explain.randomised(case.model)
+            scores["shuffled"][-1] = case.score(ours(shuffled, seen, case.baseline, DEFAULT_CALLS))
     return {name: np.array(values) for name, values in scores.items()}
 
 
@@ -156,7 +156,7 @@ def _savings(runs: dict[str, np.ndarray]) -> dict[str, float]:
 
     worlds = np.arange(runs["ours"].shape[1]).reshape(-1, 2)
     resampled = np.random.default_rng(0).choice(worlds, (500, len(worlds))).reshape(500, -1)
-    figures = {}
+    figures: dict[str, float] = {}
     for (column, what), level in product(enumerate(("calls", "time"), 1), LEVELS):
         name = f"explain.{what}_saved" + ("" if level == HEADLINE_LEVEL else f".at_{100 * level:.0f}")
         low, high = np.quantile([saving(level, column, picked) for picked in resampled], [0.025, 0.975])

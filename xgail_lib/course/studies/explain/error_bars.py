@@ -46,7 +46,8 @@ def truths(case: Case, rng: np.random.Generator) -> dict[str, tuple[np.ndarray, 
 def coverage(lab: Lab) -> Result:
     """The share of true values within 1.96 standard errors. Entries that do nothing at all are left out."""
     started = time.process_time()
-    rng, covered, widths = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+    rng, covered = np.random.default_rng(0), defaultdict(list)
+    widths: dict[int, list[float]] = defaultdict(list)
     for case in cases_for(lab, TEST_SEEDS):
         known = truths(case, rng)
         for calls in BUDGETS:

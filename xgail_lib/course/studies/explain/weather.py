@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -87,7 +88,7 @@ def trained_net(world: World, steps: int) -> tuple[nn.Module, float]:
     nn.init.dirac_(filters.weight).data /= 2
     head = nn.Sequential(nn.Tanh(), nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 1), nn.Sigmoid())
     net = nn.Sequential(Standardise(), filters, nn.Softsign(), nn.Flatten(), cells, head)
-    groups = [{"params": part.parameters()} for part in (filters, head)]
+    groups: list[dict[str, Any]] = [{"params": part.parameters()} for part in (filters, head)]
     groups.append({"params": cells.parameters(), "lr": 0.1 / max(world.shape)})
     optimiser = torch.optim.Adam(groups, 0.01, fused=True)
     slowing = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, 1.5 * (1 - step / steps)))
