@@ -9,6 +9,8 @@ from xgail_lib import taxi
 from xgail_lib.errors import InputError
 from xgail_lib.taxi.preparing import overview
 from xgail_lib.taxi.preparing.account import describe
+from xgail_lib.taxi.preparing.counts import Statistics, count_taxis
+from xgail_lib.taxi.preparing.days import QUARTER, make_calendar
 from xgail_lib.taxi.preparing.fixes import Fixes
 from xgail_lib.taxi.preparing.prepare import city_from_fixes
 from xgail_lib.taxi.world.city import SPLIT_OF_FOLD, SPLITS, SUMS
@@ -139,11 +141,7 @@ def test_one_drivers_waiting_place_is_no_depot():
     assert not prepare(fleet(), *moved_on).depots.any()
 
 
-@pytest.mark.parametrize("taxis", [5, 12, 60])
-def test_no_stored_count_shows_a_drivers_home(taxis):
-    clean, city = prepare(fleet(taxis)), prepare(fleet(taxis), commutes())
-    lat, lon = city.grid.centre(np.arange(city.grid.cells))
-    outside = np.flatnonzero(np.maximum(lat, lon) > 1 + TOWN)
+def assert_nothing_is_stored_of(city, outside):
     by_cell = [
         city.reachable,
         city.depots,
@@ -164,8 +162,62 @@ def test_no_stored_count_shows_a_drivers_home(taxis):
         read_table(city, "landings")["next_cell"],
     ]
     assert not np.isin(np.concatenate(searched), outside).any()
+
+
+@pytest.mark.parametrize("taxis", [5, 12, 60])
+def test_no_stored_count_shows_a_drivers_home(taxis):
+    clean, city = prepare(fleet(taxis)), prepare(fleet(taxis), commutes())
+    lat, lon = city.grid.centre(np.arange(city.grid.cells))
+    assert_nothing_is_stored_of(city, np.flatnonzero(np.maximum(lat, lon) > 1 + TOWN))
     zoom = len(city.streets) // city.grid.rows
     assert not city.streets[: 4 * zoom].any() and clean.streets.any() == (taxis == 60)
+
+
+HAUNT = (1.0225, 1.0225)
+
+
+def lingers(taxis, minutes=180):
+    """These taxis creep to and fro in one cell of the town each day, too far to count as parked."""
+    wait = stands(taxis, HAUNT, minutes)
+    return wait._replace(lat=wait.lat + 0.002 * np.sin(wait.time / 150))
+
+
+@pytest.mark.parametrize(("taxis", "drivers"), [(5, None), (12, None), (12, ["1", "2", "3", "4", "5"])])
+def test_a_cell_that_all_pass_but_one_taxi_haunts_is_left_out_and_accounted_for(taxis, drivers):
+    settings = replace(BOX, drivers=drivers)
+    clean, city = (prepare(fleet(taxis), *more, settings=settings) for more in ([], [lingers([0])]))
+    cell, summary = city.grid.cell_of(*HAUNT), city.summary
+    assert clean.reachable.flat[cell] and "haunts_left_out" not in clean.summary
+    assert_nothing_is_stored_of(city, [cell])
+    assert summary["haunts_left_out"] == 1 and "1 cell where one taxi" in " ".join(describe(summary))
+
+    def accounted(summary):
+        return sum(count for name, count in summary.items() if name.startswith("decisions"))
+
+    assert accounted(summary) - accounted(clean.summary) == (0 if drivers else 5 * 179)
+
+
+def test_a_rank_that_taxis_share_is_kept_unless_only_one_of_the_imitated_uses_it():
+    parts = fleet(), lingers([0, 10, 11])
+    assert "haunts_left_out" not in prepare(*parts).summary
+    assert prepare(*parts, settings=replace(BOX, drivers=list("01234"))).summary["haunts_left_out"] == 1
+
+
+@pytest.mark.parametrize(("taxis", "hours"), [(2, 4), (10, 1)])
+def test_haunts_are_kept_with_a_warning_where_they_are_most_of_the_city(taxis, hours):
+    city = prepare(fleet(taxis, hours=hours), lingers([0], minutes=600))
+    assert city.reachable.flat[city.grid.cell_of(*HAUNT)] and "personal data" in describe(city.summary)[-1]
+
+
+def test_the_most_by_one_taxi_is_the_same_in_any_partitions():
+    fixes = Fixes(*map(np.concatenate, zip(fleet(4), lingers([1, 2]), strict=True)))
+    fixes, ids = fixes.take(np.lexsort((fixes.time, fixes.taxi))), list("0123")
+    calendar = make_calendar(*np.unique(fixes.time // QUARTER, return_counts=True), "UTC", 2, ())
+    seen = overview.look_over(lambda job: [job(fixes, ids)], len(fixes.time), calendar, BOX)
+    whole = count_taxis(fixes, ids, seen, 2, None)
+    each = [count_taxis(fixes.take(fixes.taxi == one), ids, seen, 2, None) for one in range(4)]
+    assert (whole.most_by_one == np.max([one.seeking for one in each], 0)).all()
+    assert (whole.most_by_one == Statistics.total(each).most_by_one).all()
 
 
 def test_a_nightly_stop_in_a_busy_cell_is_not_kept():
@@ -195,9 +247,9 @@ def test_the_picture_of_format_1_is_kept_but_never_drawn(city, tmp_path):
     assert old.streets.all() and not old.drawn_streets.any()
 
 
-def test_a_tiny_fleet_is_told_that_its_results_are_personal(city):
-    assert "personal data" in describe(prepare(fleet(1)).summary)[-1]
-    assert "personal data" not in " ".join(describe(city.summary))
+@pytest.mark.parametrize("taxis", [1, 5, 9, 10])
+def test_a_fleet_under_ten_is_told_that_its_results_are_personal(taxis):
+    assert ("personal data" in describe(prepare(fleet(taxis)).summary)[-1]) == (taxis < 10)
 
 
 def test_counts_with_headings_and_folds_add_up_to_the_plain_ones(city):

@@ -6,6 +6,8 @@ from xgail_lib.taxi.preparing.fixes import LOSSES
 from xgail_lib.taxi.preparing.scales import is_sparse
 from xgail_lib.taxi.world.folds import FEWEST_TAXIS
 
+SMALL_FLEET = 10  # with fewer taxis, one driver is a large part of every sum
+
 
 def describe(summary: dict[str, Any]) -> list[str]:
     """Lines for a terminal or a report, from a city's summary. That of format 1 gives none."""
@@ -27,7 +29,14 @@ def describe(summary: dict[str, Any]) -> list[str]:
     ]
     if left_out := summary["decisions_off_reachable_cells"]:
         lines.append(f"  left out {left_out:,} decision{'s' * (left_out != 1)}: in rarely reached cells")
-    if summary["taxis_per_cell"] == 1 or summary["experts"] < FEWEST_TAXIS:
+    if haunts := summary.get("haunts_left_out"):
+        cells = f"{haunts:,} cell{'s' * (haunts != 1)}"
+        lines.append(
+            f"  left out {summary['decisions_in_haunts']:,} decisions: in {cells} where one taxi does most "
+            "of the seeking, which could show a driver's home or habits"
+        )
+    too_few = summary["taxis"] < SMALL_FLEET or summary["experts"] < FEWEST_TAXIS
+    if too_few or summary["taxis_per_cell"] == 1 or "haunts_kept" in summary:
         lines.append(
             "So few taxis cannot hide one another in these sums. Treat the results as personal data."
         )

@@ -15,7 +15,15 @@ from xgail_lib.taxi.preparing.counts import (
 from xgail_lib.taxi.preparing.days import QUARTER, Calendar
 from xgail_lib.taxi.preparing.fixes import MAX_GAP_SECONDS
 from xgail_lib.taxi.preparing.overview import Overview
-from xgail_lib.taxi.preparing.pooling import TAXIS_PER_STREET, draw_streets, is_shared, taxis_needed
+from xgail_lib.taxi.preparing.pooling import (
+    MOST_IN_HAUNTS,
+    TAXIS_PER_CELL,
+    TAXIS_PER_STREET,
+    draw_streets,
+    is_haunt,
+    is_shared,
+    taxis_needed,
+)
 from xgail_lib.taxi.preparing.searches import store_searches
 from xgail_lib.taxi.preparing.settings import Settings
 from xgail_lib.taxi.world.city import SPLITS, SUMS, TRAFFIC_SUMS, TRAIN, ActionCounts, City
@@ -56,6 +64,8 @@ def assemble(
     )
     needed = taxis_needed(visitors, by_cell)
     shared, resting = visitors >= needed, min(needed, (experts + 1) // 2)
+    haunts, about_haunts = _haunts(totals, shared, by_cell, experts)
+    shared &= ~haunts
     reachable = shared & (visits >= visits.sum() // TICKS_PER_REQUIRED_VISIT) if on_road is None else on_road
     counted = reachable & shared
     all_decisions = totals.decisions.counts.sum()
@@ -78,7 +88,8 @@ def assemble(
         "taxis_per_cell": needed,
         "decisions": int(action_counts.sum()),
         "action_counts": action_counts.tolist(),
-        "decisions_off_reachable_cells": int(all_decisions - action_counts.sum()),
+        "decisions_off_reachable_cells": int(all_decisions - by_cell[haunts].sum() - action_counts.sum()),
+        **about_haunts,
     }
     traffic, held_out_traffic = _traffic_sums(
         totals.traffic, shared, (settings.day_classes, -1, *grid.shape), space
@@ -143,6 +154,18 @@ def _summary(totals: Statistics, overview: Overview, source: Source) -> dict[str
         "days": dict(zip(SPLITS, overview.calendar.days, strict=True)),
         "dealt_by": overview.calendar.dealt_by,
     } | ({"pickups_missed": round(overview.pickups_missed, 3)} if overview.pickups_missed else {})
+
+
+def _haunts(
+    totals: Statistics, shared: np.ndarray, decisions: np.ndarray, experts: int
+) -> tuple[np.ndarray, dict[str, int]]:
+    """The `shared` cells to leave out as one taxi's haunts, and what the summary says of them."""
+    haunts = shared & is_haunt(totals.seeking, totals.most_by_one).any(0)
+    if not haunts.any():
+        return haunts, {}
+    if experts < TAXIS_PER_CELL or decisions[haunts].sum() > MOST_IN_HAUNTS * decisions.sum():
+        return np.zeros_like(haunts), {"haunts_kept": int(haunts.sum())}
+    return haunts, {"haunts_left_out": int(haunts.sum()), "decisions_in_haunts": int(decisions[haunts].sum())}
 
 
 def _by_split(decisions: Tally, counted: np.ndarray, space: StateSpace) -> dict[str, ActionCounts]:

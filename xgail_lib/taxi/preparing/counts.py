@@ -9,7 +9,7 @@ import numpy as np
 from xgail_lib.taxi.preparing.episodes import Decisions, Ticks, arrivals, cells_of, decide, parked, resample
 from xgail_lib.taxi.preparing.fixes import LOSSES, Fixes, Trace, clean
 from xgail_lib.taxi.preparing.overview import Overview
-from xgail_lib.taxi.preparing.pooling import distinct_taxis, street_taxis, sums_and_squares
+from xgail_lib.taxi.preparing.pooling import distinct_taxis, most_by_one_taxi, street_taxis, sums_and_squares
 from xgail_lib.taxi.preparing.searches import count_searches
 from xgail_lib.taxi.preparing.traffic import sum_traffic
 from xgail_lib.taxi.world.city import LONGEST_EPISODE, SPLIT_OF_FOLD, SPLITS, TRAIN
@@ -34,6 +34,8 @@ class Statistics:
     pickups_without_decision: np.ndarray  # by `PICKUPS_WITHOUT_DECISION`
     seconds: np.ndarray  # by `USES_OF_TIME`
     visits: np.ndarray  # (2, cells): the ticks of taxis that are not parked, and the number of those taxis
+    seeking: np.ndarray  # (groups, cells) seconds: of all taxis, and of the experts if they were chosen
+    most_by_one: np.ndarray  # the most that one taxi has of those. Partitions join by their maximum
     streets: np.ndarray  # the number of taxis in each pixel
     traffic: Tally  # a row of SUMS by (experts or others, training days or others, half hour, cell)
     decisions: Tally  # by (split, state, action)
@@ -53,6 +55,8 @@ class Statistics:
             values = [getattr(part, name) for part in parts]
             if name == "dropped":
                 return {why: sum(value[why] for value in values) for why in values[0]}
+            if name == "most_by_one":
+                return np.max(values, 0)
             return Tally.total(values) if isinstance(values[0], Tally) else sum(values)
 
         return cls(*(add(field.name) for field in fields(cls)))
@@ -108,6 +112,7 @@ def count_taxis(
                 distinct_taxis(ticks.taxi[awake], cell[awake], grid.cells),
             ]
         ),
+        **_seeking(driving, None if experts is None else is_expert, grid.cells),
         streets=street_taxis(driving.trace, grid),
         traffic=_traffic(driving, is_expert, overview, space),
         searches=count_searches(ticks, cell, driving.at_work, overview, day_classes),
@@ -144,6 +149,17 @@ def _uses_of_time(driving: Driving) -> np.ndarray:
     uses = (at_work & vacant, at_work & ~vacant, driving.parked, ~at_work & ~driving.parked)
     followed = [np.count_nonzero(use & driving.ticks.continues) * driving.ticks.step for use in uses]
     return np.array([*followed, *driving.trace.seconds_lost])
+
+
+def _seeking(driving: Driving, is_expert: np.ndarray | None, cells: int) -> dict[str, Any]:
+    ticks = driving.ticks
+    seeks = ticks.vacant & driving.at_work
+    groups = [seeks] if is_expert is None else [seeks, seeks & is_expert[ticks.taxi]]
+    sightings = [(ticks.taxi[group], driving.cell[group]) for group in groups]
+    return {
+        "seeking": ticks.step * np.array([np.bincount(cell, minlength=cells) for _, cell in sightings]),
+        "most_by_one": ticks.step * np.array([most_by_one_taxi(*seen, cells) for seen in sightings]),
+    }
 
 
 def _traffic(driving: Driving, is_expert: np.ndarray, overview: Overview, space: StateSpace) -> Tally:

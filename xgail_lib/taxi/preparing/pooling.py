@@ -8,6 +8,9 @@ from xgail_lib.taxi.world.grid import Grid
 TAXIS_PER_STREET = 10
 TAXIS_PER_CELL = 3
 MOST_LEFT_OUT = 0.2  # of all decisions
+HAUNT_SHARE = 2 / 3  # of a cell's seeking, by one taxi
+NOTICEABLE_SHARE, NOTICEABLE_SECONDS = 0.001, (3600, 3 * 3600)  # of all seeking, but within these limits
+MOST_IN_HAUNTS = 0.5  # of all decisions; past this, the whole city is the habits of single taxis
 STREET_PIXELS = 250_000
 SHADES = 15
 
@@ -29,6 +32,23 @@ def distinct_taxis(taxi: np.ndarray, place: np.ndarray, places: int) -> np.ndarr
     for own in np.split(place, np.flatnonzero(taxi[:-1] != taxi[1:]) + 1):
         taxis[own] += 1  # a place that is listed twice still gains only one
     return taxis
+
+
+def most_by_one_taxi(taxi: np.ndarray, place: np.ndarray, places: int) -> np.ndarray:
+    """(places,): the most sightings that any one taxi has at each place. They must be sorted by taxi."""
+    most = np.zeros(places, np.int64)
+    for own in np.split(place, np.flatnonzero(taxi[:-1] != taxi[1:]) + 1):
+        np.maximum(most, np.bincount(own, minlength=places), out=most)
+    return most
+
+
+def is_haunt(seconds: np.ndarray, most_by_one: np.ndarray) -> np.ndarray:
+    """Whether one taxi did most of a cell's seeking, and enough of it to show a habit. Cells come last.
+
+    Counting visitors misses such a cell, since other taxis pass a driver's home or favourite rank too.
+    """
+    noticeable = np.clip(NOTICEABLE_SHARE * seconds.sum(-1, keepdims=True), *NOTICEABLE_SECONDS)
+    return (most_by_one > HAUNT_SHARE * seconds) & (most_by_one >= noticeable)
 
 
 def sums_and_squares(taxi: np.ndarray, place: np.ndarray, places: int) -> np.ndarray:
