@@ -288,7 +288,7 @@ print(f"Of the moves, {by_habit:.1%} go on north by habit, and {with_taste:.1%} 
 # is credited with what follows from each action.
 
 # %% tags=["hide-input"]
-fit = chapter.stored(learning.fit).figures
+fit = chapter.recompute(learning.fit).figures
 scores = training.figures | fit | chapter.stored(rivals.rivals).figures
 NAMES = learning.TABLES | {
     "logit": "conditional logit",
@@ -329,8 +329,8 @@ chapter.table(
 # independent).
 #
 # **Nearly all of the fit is habit.** Switch the taste off, and the NLL rises only from
-# {glue:text}`taxi.default.nll:.3f` to {glue:text}`taxi.habit_alone.nll:.3f`. Hide the heading, and it rises to
-# {glue:text}`taxi.heading_hidden.nll:.3f`, about where the paper's observation ends.
+# {glue:text}`taxi.default.nll:.3f` to {glue:text}`taxi.habit_alone.nll:.3f`. Hide the heading, and it rises
+# to {glue:text}`taxi.heading_hidden.nll:.3f`, about where the paper's observation ends.
 #
 # The other rows do not flatter GAIL. Boosted trees fit best of all, though they cannot be differentiated
 # and have no parts to read. Cloning beats the game, in less time. Rollouts fit worse, and do not reach the

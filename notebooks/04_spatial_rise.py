@@ -12,6 +12,8 @@ budget = 1.0
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
+from scipy import ndimage
 
 from xgail_lib import explain, taxi
 from xgail_lib.course import charts
@@ -19,22 +21,21 @@ from xgail_lib.course.chapter import Chapter
 from xgail_lib.course.claims import quote
 from xgail_lib.course.studies.taxi import masking
 from xgail_lib.exercises import check
-from xgail_lib.explain import rise
 from xgail_lib.taxi.explaining.examples import examples
 from xgail_lib.viz import explorers, maps
 
 chapter = Chapter(profile, device, budget)
 city = taxi.load_city()
 observe = taxi.Observer(city, chapter.device)
-strategy = taxi.load_strategy(city=city, device=chapter.device)
+strategy = taxi.load_strategy(name="paper-observation", city=city, device=chapter.device)
 explorers.hotspots()
 
 # %% [markdown]
 # **You will learn** how the Gi* statistic finds hotspots, how random masks become an importance map with
 # error bars, and how much of such a map is noise.
 #
-# **You need** the two nets, from {doc}`02_learning_the_strategy`, and for the last sections
-# {doc}`03_spatial_am`.
+# **You need** the two nets of the `paper-observation` preset, from {doc}`02_learning_the_strategy`, and for
+# the last sections {doc}`03_spatial_am`.
 #
 # **It takes** about 60 minutes to study, and under a minute to run.
 #
@@ -48,8 +49,19 @@ explorers.hotspots()
 # G_i^* = \frac{\sum_{j \in N_i} (x_j - \bar x)}{S \sqrt{(n w_i - w_i^2) / (n - 1)}}.
 # $$ (taxi-gi-star)
 
-# %% tags=["hide-input"]
-chapter.source(explain.gi_star)
+
+# %%
+NEIGHBOURS = np.ones((3, 3))
+
+
+def gi_star(x, valid):
+    """For a map (H, W). Cells that are not `valid` take no part."""
+    n, deviation = valid.sum(), (x - x[valid].mean()) * valid
+    w = ndimage.convolve(valid * 1.0, NEIGHBOURS, mode="constant")
+    total = ndimage.convolve(deviation, NEIGHBOURS, mode="constant")
+    error = x[valid].std() * np.sqrt((n * w - w**2) / (n - 1))
+    return np.divide(total, error, out=np.zeros(x.shape), where=valid)
+
 
 # %% [markdown]
 # A single 1 in a 5 × 5 map of zeros gives $(1 - 9/25) / (0.196 \times 2.449) = 4/3$ for each of the nine
@@ -58,18 +70,37 @@ chapter.source(explain.gi_star)
 # %%
 peak = np.zeros((5, 5))
 peak[2, 2] = 1
-print(explain.gi_star(peak).round(2))
+print(gi_star(peak, np.ones((5, 5), bool)).round(2))
 
 # %% [markdown]
-# The paper's Algorithm 1, our `explain.segment`, joins touching cells whose $|G_i^*|$ passes a threshold
-# with the same sign. Every other cell is a cluster of its own. Our example is the busiest named place,
-# chosen as in {doc}`chapter 3 <03_spatial_am>`.
+# The paper's **Algorithm 1** joins touching cells whose $|G_i^*|$ passes a threshold with the same sign.
+# Every other cell is a cluster of its own.
+
+
+# %%
+def segment(scores, threshold):
+    """A number for each cell, which the cells of one cluster share."""
+    hot, hotspots = ndimage.label(scores > threshold, NEIGHBOURS)
+    cold, _ = ndimage.label(scores < -threshold, NEIGHBOURS)
+    alone = -1 - np.arange(scores.size).reshape(scores.shape)
+    return np.select([hot > 0, cold > 0], [hot, hotspots + cold], alone)
+
+
+# %% [markdown]
+# The library has both, for all four maps at once. Our example is the busiest named place, chosen as in
+# {doc}`chapter 3 <03_spatial_am>`, and the thresholds are the paper's.
 
 # %%
 place, state, action = examples(city)[0]
-traffic, valid = observe(state)[1:], observe.valid(state)
+traffic, valid = observe(state)[1:].cpu().numpy(), observe.valid(state)
+thresholds = (0.8, 0.75, 0.45, 0.5)
 scores = explain.gi_star(traffic, valid=valid)
-clusters = explain.segment(traffic, threshold=(0.8, 0.75, 0.45, 0.5), valid=valid)
+clusters = explain.segment(traffic, thresholds, valid=valid)
+
+for x, threshold, their_scores, theirs in zip(traffic, thresholds, scores, clusters, strict=True):
+    assert np.allclose(gi_star(x, valid), their_scores, atol=1e-4)
+    ours, theirs = segment(their_scores, threshold).ravel(), theirs.ravel()
+    assert ((ours[:, None] == ours) == (theirs[:, None] == theirs)).all()  # the same cells are joined
 
 # %% tags=["hide-input"]
 figure, (panels,) = maps.channel_grid([""], extra=-0.15)
@@ -86,8 +117,8 @@ chapter.show(
 # %% [markdown]
 # ## From masks to importance
 #
-# A **mask** $m$ holds a number from 0 to 1 for each entry, and the network is shown $O \odot m$. For each
-# cluster we toss a coin, and cover it with probability $p = 0.3$. Each cell then strays a little on its
+# A **mask** $m$ holds a number from 0 to 1 for each entry, and the network is shown $O \odot m$. Each
+# cluster is covered with probability $p = 0.3$, or else kept. Each cell is then jittered a little on its
 # own, by a uniform $u_i$ with weight $\alpha = 0.3$ (the paper's eq. 9):
 #
 # $$
@@ -106,30 +137,50 @@ chapter.show(
 # The second form shows how to read it. An entry that does not matter scores $\mathbb{E}[\pi]$, not zero.
 # All the news is in the last term, which we call **signed importance**: positive if keeping the entry
 # raises the output, negative if keeping it lowers the output.
-#
-# Try it on a model that returns the first cell of a map less the last, with each cell masked on its own by
-# 0 or 1. The last term should be $\pm p$ for those two, and 0 for the rest.
+
 
 # %%
-toy = explain.spatial_rise(
-    lambda x: x[:, :, 0, 0] - x[:, :, 1, 2], np.ones((1, 2, 3)), sampler="pixel", baseline=0
-)
-toy.signed[0, 0].round(2) + 0
+def spatial_rise(model, x, clusters, p=0.3, alpha=0.3, n_masks=3000):
+    """Eq. 11 for maps `x`. `model` takes a batch of them, and gives one number for each."""
+    rng = np.random.default_rng(0)
+    names, cluster = np.unique(clusters, return_inverse=True)
+    kept = (rng.random((n_masks, len(names))) >= p)[:, cluster.reshape(x.shape)]
+    u = rng.random(kept.shape)
+    masks = np.where(kept, 1 - alpha * u, alpha * u)
+    outputs = model(x * masks)
+    importance = sum(output * mask for output, mask in zip(outputs, masks, strict=True))
+    return importance / (n_masks * masks.mean()), outputs.mean()
+
 
 # %% [markdown]
-# That is sharper than 3,000 masks would normally give, because of a *control variate*. We first fit a guess
-# $g$ that is linear in the clusters' coins, so that its importance $I_i^g$ is known exactly. The $N$ masks
-# are then spent only on what the guess gets wrong:
+# Try it on a model that returns the first cell of a map less the last, with each cell masked on its own by
+# 0 or 1. The last term of {eq}`taxi-importance` should be $\pm p$ for those two, and 0 for the rest.
+
+# %%
+ones, own_cluster = np.ones((2, 3)), np.arange(6).reshape(2, 3)
+importance, mean_output = spatial_rise(lambda x: x[:, 0, 0] - x[:, 1, 2], ones, own_cluster, alpha=0)
+print((importance - mean_output).round(2) + 0)
+
+# %% [markdown]
+# `explain.spatial_rise` gives the same answer in one call, and more sharply:
+
+# %%
+toy = explain.spatial_rise(lambda x: x[:, :, 0, 0] - x[:, :, 1, 2], ones[None], sampler="pixel", baseline=0)
+assert np.allclose(toy.signed[0, 0], importance - mean_output, atol=0.05)
+print(toy.signed[0, 0].round(2) + 0)
+
+# %% [markdown]
+# That is the work of a *control variate*. The library first fits a guess $g$ that is linear in which clusters
+# are kept, so that its importance $I_i^g$ is known exactly. The $N$ masks are then spent only on what the
+# guess gets wrong:
 #
 # $$
 # I_i \approx I_i^g + \frac{1}{N\,\mathbb{E}[m_i]} \sum_m \big(\pi(a \mid O \odot m) - g(m)\big)\, m_i.
 # $$ (taxi-controlled)
 #
-# With $g = 0$ this is eq. 11. In the code, `run(m)` is the model under a batch of masks, and `trend` holds
-# their coins. It keeps running sums, so memory does not grow, and one pass serves all ten actions.
+# With $g = 0$ this is eq. 11.
 
 # %% tags=["hide-input"]
-chapter.source(rise.estimate)
 noise = chapter.stored(masking.noise)
 
 # %% [markdown]
@@ -141,9 +192,25 @@ noise = chapter.stored(masking.noise)
 # error bars, from `stderr`, held that truth for {glue:text}`taxi.rise.controlled.coverage:.0%` of entries.
 #
 # ## Both nets, explained
+#
+# `taxi.AS_PUBLISHED` holds the paper's settings: its clusters, its masks, zero for a covered cell, and
+# eq. 11. One pass of the library serves all ten actions. It draws other masks than we do, so the two maps
+# agree only within their noise.
+
 
 # %%
+def chance(x):
+    x = torch.as_tensor(x, dtype=torch.float32, device=observe.device)
+    context = observe(state)[:1].expand(len(x), -1, -1, -1)  # channel 0 is never masked
+    return strategy.policy(torch.cat([context, x], 1))[:, action].cpu().numpy()
+
+
+apart = clusters + 1000 * np.arange(4)[:, None, None]  # no cluster spans two channels
+ours, _ = spatial_rise(chance, traffic, apart)
 found = taxi.important_traffic(strategy.policy, observe, state, **taxi.AS_PUBLISHED)
+
+errors = ((ours - found.importance[action, 1:]) / found.stderr[action, 1:])[:, valid]
+assert np.sqrt(np.mean(errors**2)) < 3  # in standard errors
 print(found.importance.shape)  # (actions, channels, rows, columns)
 
 # %% tags=["hide-input"]
@@ -162,8 +229,8 @@ chapter.show(
 )
 
 # %% [markdown]
-# The two nets are two estimates of one policy, so their maps ought to agree. Here they give the volume
-# hotspot opposite signs, and over 100 states their rank correlation is only
+# The two nets are two estimates of one policy, so their maps ought to agree. They do so only in part: here
+# they agree on pickups and differ on speed, and over 100 states their rank correlation is
 # {glue:text}`taxi.story.nets_agree:.2f`. One likely cause is that a city with its whole centre set to zero
 # is like nothing that either net was trained on, and each guesses in its own way.
 #
@@ -171,7 +238,7 @@ chapter.show(
 #
 # The paper's Fig. 9 compares four samplers. **RISE** (Petsiuk, Das and Saenko, 2018) blurs a coarse random
 # grid. **PixelRISE** covers single cells. **SolidRISE** covers clusters, with $\alpha = 0$. **SpatialRISE**
-# adds the strays of {eq}`taxi-mask`, which are meant to reveal detail within a cluster. Detail that is real
+# adds the jitter of {eq}`taxi-mask`, which is meant to reveal detail within a cluster. Detail that is real
 # should come back under another seed, so we draw each map twice.
 
 # %% tags=["hide-input"]
@@ -188,9 +255,9 @@ maps.draw_signed(panels.ravel(), observe, state, pickups, "signed importance", a
 chapter.show(
     figure,
     "**The pickups channel under four samplers** (the paper's Fig. 9). RISE finds that pickups ahead make "
-    "the move likelier, and those behind less likely. Here both lie in one cluster, so they all but cancel, "
-    "and SpatialRISE is left with noise.",
-    alt="Two rows of four maps. RISE shows a red and a blue blob twice; SpatialRISE's are almost blank.",
+    "the move likelier, and those behind less likely. Here both lie in one cluster, so SpatialRISE "
+    "gives them one colour, and the wrong one for the cells ahead.",
+    alt="Two rows of four maps. RISE shows a red and a blue blob twice, and SpatialRISE one blue region.",
 )
 figures = chapter.stored(masking.samplers).figures
 measures = {
@@ -260,7 +327,7 @@ chapter.show(
     "**The top regions matter, but covering all four is not the worst blow** (the paper's Fig. 8). "
     "Means over 100 states, with 95% intervals. The other regions tried are the four in each channel "
     "that do most harm.",
-    alt="Two bar charts that rise from zero channels to two, and fall again at four.",
+    alt="Two bar charts that rise from zero channels to two or three, and fall a little at four.",
 )
 
 # %% [markdown]
@@ -313,8 +380,8 @@ chapter.show(
 # ```{exercise} Code: the paper's estimator
 # :label: taxi-eq-11
 #
-# Write `rise_estimate(outputs, masks)`, the mean over masks that estimates {eq}`taxi-importance`. For
-# $\mathbb{E}[m_i]$, use the mean of all entries of all the masks.
+# Write `rise_estimate(outputs, masks)`, the mean over masks that estimates {eq}`taxi-importance`, without a
+# loop. For $\mathbb{E}[m_i]$, use the mean of all entries of all the masks.
 # ```
 #
 # ```{solution-start} taxi-eq-11
