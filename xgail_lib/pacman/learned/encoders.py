@@ -20,6 +20,17 @@ def proposed(channels: int, width: int, pooled: bool) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
+def centred(frames: Tensor) -> Tensor:
+    """Five RGB frames as four differences from the last, and then the last less its mean colour.
+
+    Raw frames are all positive and nearly alike. A 10 x 10 x 15 kernel then moves as one with each update,
+    and soon its ReLU is on everywhere or off everywhere, so that the first layer detects nothing.
+    """
+    earlier, last = frames[:, :-3], frames[:, -3:]
+    motion = earlier - last.repeat(1, earlier.shape[1] // 3, 1, 1)
+    return torch.cat([8 * motion, 4 * (last - last.mean(dim=(2, 3), keepdim=True))], dim=1)
+
+
 def vgg(channels: int, width: int) -> nn.Sequential:
     """Four stages of two 3 x 3 convolutions and a pooling, doubling in width."""
     layers: list[nn.Module] = []

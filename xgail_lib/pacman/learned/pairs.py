@@ -114,7 +114,7 @@ def pairs_at(agent: Agent, episode: Episode, steps: Sequence[int]) -> Pairs:
     for step, game in enumerate(episode.until(max(steps) + 2).replay()):
         rams.append(game.ram)
         if step in wanted:
-            pictures[step] = _resized(game.screen)
+            pictures[step] = resized(game.screen)
     scenes = {step: read_scene(rams[step]) for step in wanted}
 
     table = torch.zeros(len(steps), SLOTS, 6)
@@ -137,7 +137,7 @@ def pairs_at(agent: Agent, episode: Episode, steps: Sequence[int]) -> Pairs:
     )
 
 
-def _resized(screen: np.ndarray) -> Tensor:
+def resized(screen: np.ndarray) -> Tensor:
     """The maze without the scoreboard, as (3, 100, 100) bytes."""
     maze = torch.from_numpy(screen[None, :MAZE_HEIGHT]).permute(0, 3, 1, 2)
     return torch.nn.functional.interpolate(maze, MAP_SIZE, mode="bilinear", antialias=True)[0].contiguous()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.language import PHRASES, ROLES, Explanation
-from xgail_lib.pacman.learned.encoders import Encoder
+from xgail_lib.pacman.learned.encoders import Encoder, centred
 from xgail_lib.pacman.learned.pairs import SALIENCY_SCALE, Inputs
 from xgail_lib.pacman.saliency import MAP_SIZE
 from xgail_lib.pacman.scene import Move
@@ -42,15 +42,22 @@ class PaperExplainer(nn.Module):
     """Encoders for up to three inputs, and a GRU that attends to them as it writes.
 
     A `size` of 50 averages the inputs down to half their side first, which makes training five times cheaper.
+    With `raw_frames` the frames are not `centred`, and the proposed encoder learns little from them.
     """
 
     def __init__(
-        self, variant: str = "CNN+ATTEN+GRU", width: int = 32, dropout: float = 0.1, size: int = MAP_SIZE
+        self,
+        variant: str = "CNN+ATTEN+GRU",
+        width: int = 32,
+        dropout: float = 0.1,
+        size: int = MAP_SIZE,
+        raw_frames: bool = False,
     ) -> None:
         super().__init__()
         if variant not in TABLE_1:
             raise InputError(f"There is no variant {variant!r}. Choose from {', '.join(TABLE_1)}.")
         self.settings: dict[str, Any] = {"variant": variant, "width": width, "dropout": dropout, "size": size}
+        self.settings["raw_frames"] = raw_frames
         family, inputs, attends = TABLE_1[variant]
         code, hidden = 4 * width, 8 * width
         self.encoders = nn.ModuleList(
@@ -70,6 +77,7 @@ class PaperExplainer(nn.Module):
         frames, positions, saliency = (
             nn.functional.avg_pool2d(x, factor) if factor > 1 else x for x in inputs
         )
+        frames = frames if self.settings["raw_frames"] else centred(frames)
         images = frames, positions, (saliency / SALIENCY_SCALE).asinh()
         return torch.stack([encoder(image) for encoder, image in zip(self.encoders, images, strict=False)], 1)
 

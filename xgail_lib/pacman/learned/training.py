@@ -64,7 +64,7 @@ def train_explainer(
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
     parts: dict[str, Part] = {"model": model, "optimiser": optimiser}
     data = {"rams": train.rams, "labels": np.array([item.text for item in train.explanations], bytes)}
-    run = storage.fingerprint(data, asdict(schedule) | model.settings)
+    run = _name_of_run(model, data, schedule, checkpoint)
     log: dict[str, Any] = {"train": [], "validation": [], "seconds": 0.0, "cpu_seconds": 0.0}
     if checkpoint and (restored := restore_checkpoint(checkpoint, run, parts)):
         log = restored[0]
@@ -100,6 +100,18 @@ def train_explainer(
         if checkpoint:
             save_checkpoint(checkpoint, run, parts, log)
     return model.half().float().eval(), log  # rounded as it will be stored
+
+
+def _name_of_run(model: Explainer, data: storage.Arrays, schedule: Schedule, checkpoint: Path | None) -> str:
+    """A fingerprint of the run. One that release 0.1 began read raw frames, so the model is set to."""
+    settings = asdict(schedule) | model.settings
+    earlier = storage.fingerprint(
+        data, {key: value for key, value in settings.items() if key != "raw_frames"}
+    )
+    if "raw_frames" in settings and checkpoint and restore_checkpoint(checkpoint, earlier, {}):
+        model.settings["raw_frames"] = True
+        return earlier
+    return storage.fingerprint(data, settings)
 
 
 def _examples(model: Explainer, pairs: Pairs) -> Callable[[Tensor], tuple[Any, Tensor]]:
@@ -145,7 +157,8 @@ def load_explainer(name: str | Path = "centred") -> Explainer:
     if name not in DESIGNS and Path(name).suffix != ".safetensors":
         raise InputError(f"There is no explainer {name!r}. Choose from {', '.join(DESIGNS)}, or give a file.")
     weights, header = storage.load(explainer_path(str(name)) if name in DESIGNS else Path(name), _KIND)
+    unstated = {"raw_frames": True} if header["design"] == "paper" else {}  # release 0.1 knew no other
     with torch.random.fork_rng(devices=[]):
-        model = DESIGNS[header["design"]](**header["settings"])
+        model = DESIGNS[header["design"]](**unstated | header["settings"])
     model.load_state_dict({key: torch.from_numpy(value) for key, value in weights.items()})
     return model.eval()
