@@ -267,6 +267,20 @@ chapter.show(
 # The intervals cover the luck of the games, for one training run of each agent. Do not set these scores
 # beside those of agents that learn from pixels: ours are handed the objects and the maze.
 #
+# Most published agents read pixels, so we also ship one that does, to try the explainers on. It is DQN's
+# network (Mnih and others, 2015), and it is **distilled**: it never saw a reward, and learned only to copy
+# the distance agent on frames from its own games.
+
+# %% tags=["remove-input"]
+chapter.stored(agents.pixel_agent)
+_ = chapter.stored(agents.pixel_scores)
+
+# %% [markdown]
+# After {glue:text}`pacman.pixels.steps:,` steps and {glue:text}`pacman.pixels.training_cpu_minutes:.0f`
+# processor minutes, the **pixel agent** scores **{glue:text}`pacman.score_pixels:,.0f`**
+# ({glue:text}`pacman.score_pixels.low:,.0f` to {glue:text}`pacman.score_pixels.high:,.0f`) on the same
+# seeds. That is its teacher's doing, and no result in learning from pixels.
+#
 # `load_agent()` gives the distance agent, which the following chapters explain.
 
 # %%
@@ -302,9 +316,9 @@ np.array_equal(first, second)
 #
 # - **Objects come from memory.** The paper's line of work finds them in the picture, so its recogniser can
 #   fail. Ours cannot, which is why {doc}`11_is_the_sentence_true` loses objects on purpose.
-# - **The agents are our own.** We found no agent or code for the paper. Ours read designed inputs, with no
-#   raw pixels, so that a reader can retrain them in minutes. The channel agent is the closer to the
-#   paper's.
+# - **The agents are our own.** We found no agent or code for the paper. The two that learn by playing
+#   read designed inputs, with no raw pixels, so that a reader can retrain them in minutes. The channel
+#   agent is the closer to the paper's.
 # - **An action is one of four legal moves.** The joystick has nine positions, and pushing it into a wall
 #   just lets her run on. Our agents choose only among open corridors, at the turning that she is about to
 #   reach. So "moves right" always means something: she heads right at once, or at that turning. We call a

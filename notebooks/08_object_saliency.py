@@ -186,20 +186,23 @@ print(
 )
 
 # %% [markdown]
-# One ghost accounts for every red pixel in all four frames, and nothing else for any. For a real model,
-# keep the raw screens and RAM behind its observation, and wrap it so that it takes raw screens:
+# One ghost accounts for every red pixel in all four frames, and nothing else for any.
+#
+# A real network sees small grey frames, and here a second trap awaits: libraries make them in different
+# ways. Gymnasium greys two screens and then takes their maximum, and Stable-Baselines3 does the reverse.
+# Rebuild the frames the wrong way, and you may explain an action that the agent never took. So
+# `pacman.Recorder` goes inside your wrappers, and the library checks that it can rebuild what your agent saw:
 #
 # ```python
-# def q(stacks):                                  # (N, 4, 210, 160, 3) bytes
-#     frames = pacman.atari_frames(stacks)        # (N, 4, 84, 84), grey, 0 to 255
-#     return model.q_net(frames.to(model.device)) # Stable-Baselines3; CleanRL: q_network(frames)
-#
-# probe = pacman.pixel_probe(q, screens, rams)
-# saliency = pacman.object_saliency(probe, pacman.read_scene(rams[-1]).objects)
+# recorder = pacman.Recorder("ALE/MsPacman-v5", frameskip=1)
+# env = FrameStackObservation(AtariPreprocessing(recorder), 4)    # your own wrappers
+# ...
+# sight = recorder.sight(observation)
+# sight.without([[ghost]])            # the observation, with a ghost painted out
+# pacman.describe(network, sight)     # the next chapter's sentence
 # ```
 #
-# The {doc}`reference page <../book/pacman_reference>` shows how to record the frames under the usual Atari
-# wrappers.
+# The {doc}`reference page <../book/pacman_reference>` has the whole program, and a pixel agent to try it on.
 #
 # ## Try to prove it wrong
 #

@@ -13,43 +13,48 @@ budget = 1.0
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy.special import rel_entr, softmax
 
 from xgail_lib import pacman
 from xgail_lib.course.chapter import Chapter
 from xgail_lib.course.charts import draw_shares
 from xgail_lib.course.studies.pacman import frames, sentences
 from xgail_lib.exercises import check
-from xgail_lib.pacman import Move, rules, verified
+from xgail_lib.pacman import Move, rules
 from xgail_lib.pacman.replays import shipped_episodes
-from xgail_lib.pacman.scene import Box, GameObject, Scene
+from xgail_lib.pacman.scene import Box, GameObject, Scene, without
 from xgail_lib.viz import style
-from xgail_lib.viz.pacman import draw_game, draw_saliency, stills, write_under
+from xgail_lib.viz.pacman import draw_game, draw_saliency, stills
 
 chapter = Chapter(profile, device, budget)
 
 agent, episode = pacman.load_agent(), shipped_episodes("test")[1].until(3600)
 moments = stills(episode, frames.busiest(episode.rams(), 3))
-figure, grid = plt.subplots(2, 3, figsize=(8, 7.2))
+figure, grid = plt.subplots(2, 3, figsize=(8, 5.9))
+spoken = []
 for (above, below), still in zip(grid.T, moments, strict=True):
     scene = pacman.read_scene(still.ram)
     ruled, checked = pacman.explain_by_rules(agent, still.ram), pacman.describe(agent, still.ram)
     draw_saliency(above, still, pacman.object_saliency(agent.probe(still.ram), scene.others))
     above.add_patch(plt.Circle(scene.pacman.centre, rules.RADIUS, fill=False, linestyle=":"))
-    write_under(above, ruled.text if ruled else "(The rules skip this frame.)", width=39)
     draw_game(below, still, agent.act(still.ram), checked.objects if checked else ())
-    write_under(below, checked.text if checked else "(Nothing can be verified.)", width=39)
+    spoken.append(
+        [len(spoken) + 1, ruled.text if ruled else "(skipped)", checked.text if checked else "(silent)"]
+    )
+    above.set_title(f"Junction {len(spoken)}")
 grid[0, 0].set_ylabel("the paper's rules")
 grid[1, 0].set_ylabel("verified")
 chapter.show(
     figure,
     "**The same three junctions, explained twice.** The rules read the saliency inside the dotted circle. "
     "The verified explainer names the objects in white frames, without which half the lead is lost.",
-    alt="Three saliency maps and three game screens, each with a sentence beneath it.",
+    alt="Three saliency maps and three game screens.",
 )
+chapter.table(["junction", "the paper's rules", "verified"], spoken)
 
 # %% [markdown]
 # **You will learn** the paper's five steps from saliency to a sentence, how to make a reason prove itself,
-# and three tests that any explanation in words should face.
+# how SARFA scores an object, and three tests that any explanation in words should face.
 #
 # **You need** saliency and the *lead* of a move, from {doc}`08_object_saliency`.
 #
@@ -157,71 +162,129 @@ chapter.show(
 # half of the lead {eq}`pacman-lead` that the chosen move has over the best other legal move:
 #
 # $$
-# L(s_G) \le \tfrac12 L(s).
+# e(G) = 1 - \frac{L(s_G)}{L(s)} \ge \frac12.
 # $$ (pacman-verified)
 #
-# A group is one kind of object in one direction, or a single member of such a group. Groups matter because
-# each dot in a row has a spare behind it. If none of the eight directions will do, it tries whole sides
-# ("the dots further left"). It says "toward" or "away from" only where the shortest way through the maze
-# bears that out, and otherwise just "because of".
-
-# %% tags=["hide-input"]
-chapter.source(verified.verified_reasons)
-
-# %% [markdown]
-# For a known answer, we plant a reason. This agent is frightened of ghosts whichever way it goes, but what
-# makes it go left is the pellet in the top left corner, and nothing else.
+# This is a ratio, so the agent's units do not matter. But it is cheap to pass: remove enough of the maze,
+# and any lead goes. So there are two more demands. The group must be **small**: the fewest objects that will
+# do, and four at most. And it must be **specific**: $e(G)$ must exceed that of each of ten random groups of
+# the same kind and size, and twice their median.
+#
+# For a known answer, we plant a reason. An agent is any function from RAM to nine scores. This one is
+# frightened of ghosts whichever way it goes, but what makes it go left is the pellet in the top left corner,
+# and nothing else.
 
 
 # %%
-class Planted(pacman.Agent):
-    def q_values(self, ram):
-        q = np.full((*np.shape(ram)[:-1], 9), -np.inf)
-        for row, frame in zip(q.reshape(-1, 9), np.reshape(ram, (-1, 128)), strict=True):
-            seen = pacman.read_scene(frame).objects
-            row[[Move.LEFT, Move.RIGHT]] = -5 * sum(item.kind == "ghost" for item in seen)
-            row[Move.LEFT] += sum(item.kind == "pellet" and max(item.centre) < 80 for item in seen)
-        return q
+def planted(rams):
+    q = np.full((len(rams), 9), -np.inf)
+    for row, ram in zip(q, rams, strict=True):
+        seen = pacman.read_scene(ram).objects
+        row[[Move.LEFT, Move.RIGHT]] = -5 * sum(item.kind == "ghost" for item in seen)
+        row[Move.LEFT] += sum(item.kind == "pellet" and max(item.centre) < 80 for item in seen)
+    return q
 
 
 first_move = episode.until(68).rams()[-1]
-print("rules:   ", pacman.explain_by_rules(Planted("distances"), first_move).text)
-print("verified:", pacman.describe(Planted("distances"), first_move).text)
+others = pacman.read_scene(first_move).others
+
+# %% [markdown]
+# Here is the method from scratch, for single objects: remove each, and keep the one that passes both tests.
+
+
+# %%
+def effects(policy, ram, groups):
+    q = policy(without(ram, [[], *groups]))
+    action = q[0].argmax()
+    lead = q[:, action] - np.delete(q, action, axis=1).max(axis=1)
+    return 1 - lead[1:] / lead[0]
+
+
+effect = effects(planted, first_move, [[item] for item in others])
+best = others[effect.argmax()]
+alike = effect[[item.kind == best.kind and item != best for item in others]]
+assert effect.max() >= 0.5 and effect.max() > max(alike.max(), 2 * np.median(alike))
+
+assert pacman.describe(planted, first_move).objects == (best,)
+print("rules:   ", pacman.explain_by_rules(planted, first_move).text)
+print("verified:", pacman.describe(planted, first_move).text)
 
 # %% [markdown]
 # The rules tell a fluent story about ghosts, and it is false. The verified explainer finds the pellet.
+#
+# Often no single object will do, since each dot in a row has a spare behind it. So the library also removes
+# all the ghosts, and all the dots in each of eight directions, and where that works it looks for the fewest
+# among them. It says "toward" or "away from" only where the shortest way through the maze bears that out,
+# and otherwise just "because of".
 #
 # The same test, against a rival of your choosing, answers "why not?". Here it is on the real agent, at the
 # first junction pictured above.
 
 # %%
 for move in Move:
-    answer = pacman.why_not(agent, moments[0].ram, move)
-    print(f"Why not {move.word}?", answer.text if answer else "(Nothing can be verified.)")
+    print(f"Why not {move.word}?", pacman.why_not(agent, moments[0].ram, move, or_why=True).text)
 
 # %% tags=["remove-input"]
-_ = chapter.stored(sentences.verified_coverage)
+chapter.stored(sentences.verified_coverage)
+_ = chapter.stored(sentences.pixel_sentences)
 
 # %% [markdown]
-# Over all {glue:text}`pacman.junction_frames:,` junction frames of the test games, `describe` gives a
-# verified reason in **{glue:text}`pacman.coverage:.1%`** (95% interval {glue:text}`pacman.coverage.low:.1%`
-# to {glue:text}`pacman.coverage.high:.1%`), or {glue:text}`pacman.coverage_narrow:.1%` without the whole
-# sides. It takes {glue:text}`pacman.describe_ms:.1f` ms on average, and under
-# {glue:text}`pacman.describe_ms_p95:.1f` ms nineteen times in twenty. Over all frames in play, corridors
-# included, the share is {glue:text}`pacman.coverage_all_frames:.1%`. At {glue:text}`pacman.close_calls:.0%`
-# of junctions the lead is under 0.02, a fifteenth of a dot's reward, and it says that the call is close.
-# Where she can only go on or turn back, and no object is the reason, it says that. Otherwise it stays
-# silent.
+# At {glue:text}`pacman.junction_frames:,` junctions of the test games, `describe` gives a reason at
+# {glue:text}`pacman.coverage:.0%` (95% interval {glue:text}`pacman.coverage.low:.0%` to
+# {glue:text}`pacman.coverage.high:.0%`), and {glue:text}`pacman.one_object:.0%` of the reasons are a single
+# object. A fresh random group of the same kind and size halves the lead
+# {glue:text}`pacman.coverage_random_groups:.0%` of the time. **Do not take the first figure for a measure of
+# worth**: untrained networks get a reason {glue:text}`pacman.coverage_untrained:.0%` of the time, because
+# their arbitrary moves have causes too.
+#
+# The sentence calls the choice close where the median group that it first tried sways the lead by more than
+# the whole lead, which is at {glue:text}`pacman.close_calls:.0%` of junctions. Where she can only go on or
+# turn back, and no object is the reason, it says that. Otherwise it stays silent, and with `or_why=True`
+# says why.
+#
+# The same call explains a network that reads pixels. Our distilled one gets a reason at
+# {glue:text}`pacman.pixels.coverage:.0%` of its junctions. Nineteen times in twenty a sentence takes under
+# {glue:text}`pacman.describe_ms_p95:.1f` ms of one core for the distance agent, and under
+# {glue:text}`pacman.pixels.describe_ms_p95:.0f` ms for the pixel agent.
+#
+# ## A rival: SARFA
+#
+# Puri and others (2020) also ask what matters to the *choice*. They turn $Q$ into probabilities $P$ by a
+# softmax. An object is *specific* if the chosen action loses probability without it, by $\Delta p$. It is
+# *relevant* if the other actions keep their shares among themselves, which they measure by the
+# Kullback-Leibler divergence $D$ between those shares without and with it. SARFA is a harmonic mean:
+#
+# $$
+# S_o = \frac{2 K \Delta p}{K + \Delta p}, \qquad K = \frac{1}{1 + D}.
+# $$ (pacman-sarfa)
+
+# %%
+ram = moments[0].ram
+scene = pacman.read_scene(ram)
+q = agent.q_values(without(ram, [[], *([item] for item in scene.others)]))[:, scene.moves].astype(float)
+action = q[0].argmax()
+chosen, rest = softmax(q, axis=1)[:, action], softmax(np.delete(q, action, axis=1), axis=1)
+drop = (chosen[0] - chosen[1:]).clip(min=0)
+k = 1 / (1 + rel_entr(rest[1:], rest[0]).sum(axis=1))
+by_hand = 2 * k * drop / (k + drop)
+
+assert np.allclose(by_hand, pacman.sarfa(agent, ram).values, atol=1e-4)
+print("SARFA's top object:", scene.others[by_hand.argmax()].kind)
+
+# %% [markdown]
+# It needs no search, and it always has an answer. But a softmax depends on the units of $Q$, and nothing
+# checks that the top object matters *much*. In the tests below, SARFA names that one object.
 #
 # ## Try to prove them wrong
 #
 # ### Does the move depend on what was named?
 #
 # Remove the named objects, and see whether the agent changes its move. As controls, remove the same number
-# of the nearest objects, or of random ones. **This test favours the verified explainer**, which picks its
-# objects by nearly the same experiment. It also names more of them:
-# {glue:text}`pacman.flips.verified.objects:.1f` on average, against
-# {glue:text}`pacman.flips.rules.objects:.1f`. So compare each with its own controls.
+# of random objects, or of the nearest. The hardest control is *matched*: for each named object, the nearest
+# of the same kind on the same side of her, ahead or not. It needs no saliency, and may be the very object
+# named. **This test favours the verified explainer and SARFA**, which pick their objects by nearly the same
+# experiment. The verified sentence names {glue:text}`pacman.flips.verified.objects:.1f` objects on average,
+# and the rules {glue:text}`pacman.flips.rules.objects:.1f`.
 #
 # ### Does it come true?
 #
@@ -232,60 +295,70 @@ _ = chapter.stored(sentences.verified_coverage)
 
 # %% tags=["hide-input"]
 tested = chapter.stored(sentences.flips).figures | chapter.stored(sentences.consequences).figures
-figure, row = plt.subplots(1, 3, sharey=True, figsize=(8, 3))
+figure, row = plt.subplots(1, 3, sharey=True, width_ratios=[3, 2, 2], figsize=(8, 3))
 titles = {"flips": "The move changes without it", "eats": "She eats it", "escapes": "The ghost falls behind"}
 for axes, (test, title) in zip(row, titles.items(), strict=True):
     explainers = {"rules": "rules", "verified": "verified"}
     objects_tried = {"named": "named objects", "nearest": "nearest objects", "random": "random objects"}
+    if test == "flips":
+        explainers["sarfa"], objects_tried["matched"] = "SARFA", "matched objects"
     draw_shares(axes, tested, f"pacman.{test}.{{group}}.{{series}}", explainers, objects_tried)
     axes.set_title(title)
-figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 chapter.show(
     figure,
-    "**The verified sentence names causes better, and the rules forecast meals better.** Neither forecasts "
-    "an escape. Whiskers are 95% intervals over stretches of play.",
-    alt="Three bar charts that compare named, nearest and random objects for the two explainers.",
+    "**The rules' objects hardly beat matched ones. The verified sentence names causes best, and the "
+    "rules forecast meals best.** Whiskers are 95% intervals over stretches of play.",
+    alt="Three bar charts that compare named objects with controls, for each explainer.",
 )
 
 # %% [markdown]
-# Without what the verified sentence names, the move changes {glue:text}`pacman.flips.verified.named:.0%` of
-# the time, against {glue:text}`pacman.flips.verified.nearest:.0%` for as many nearest objects. The rules'
-# objects also beat their control, {glue:text}`pacman.flips.rules.named:.0%` to
-# {glue:text}`pacman.flips.rules.nearest:.0%`, but in most frames she would have made the same move without
-# all of them.
+# Without what the rules name, the move changes {glue:text}`pacman.flips.rules.named:.1%` of the time. That
+# beats the nearest objects ({glue:text}`pacman.flips.rules.nearest:.1%`), but the matched control gets
+# {glue:text}`pacman.flips.rules.matched:.1%`, a gap of {glue:text}`pacman.flips.rules.over_matched:+.1%`
+# ({glue:text}`pacman.flips.rules.over_matched.low:+.1%` to
+# {glue:text}`pacman.flips.rules.over_matched.high:+.1%`). Once you know the kind and the side, saliency adds
+# nothing that we can measure. The verified sentence gets {glue:text}`pacman.flips.verified.named:.1%`, which
+# is {glue:text}`pacman.flips.verified.over_matched:+.1%`
+# ({glue:text}`pacman.flips.verified.over_matched.low:+.1%` to
+# {glue:text}`pacman.flips.verified.over_matched.high:+.1%`) over its matched control. SARFA gets
+# {glue:text}`pacman.flips.sarfa.named:.1%`, or {glue:text}`pacman.flips.sarfa.over_matched:+.1%` over its
+# own; it also speaks at the hard junctions where `describe` is silent. So even a verified reason, which
+# promises only half of the lead, changes the move about half of the time.
 #
 # The second test goes the other way. She eats what the rules name {glue:text}`pacman.eats.rules.named:.0%`
-# of the time, and what the verified sentence names {glue:text}`pacman.eats.verified.named:.0%`, which is
-# less often than its nearest objects ({glue:text}`pacman.eats.verified.nearest:.0%`). The rules name what
+# of the time, and what the verified sentence names {glue:text}`pacman.eats.verified.named:.0%`, little
+# more often than its nearest objects ({glue:text}`pacman.eats.verified.nearest:.0%`). The rules name what
 # is a few steps ahead of her. A verified reason may be across the maze, and she may not get there in two
 # seconds, or at all. On ghosts neither explainer does clearly better than its controls. **A sentence can be
 # a good forecast without being the cause, and the reverse.**
 #
 # ### Is it about the agent at all?
 #
-# An explanation of a network should change when the network does, and fall apart when its weights are
-# random. We show the same junctions to the channel agent, and to five untrained networks. We count how
+# An explanation of a network should change when its decisions do, and only then. We show the same junctions
+# to the distance agent in other units, to the channel agent, and to five untrained networks. We count how
 # often the sentence is the *same* as for the distance agent, and how often it is *confident*: it gives a
 # reason, and does not call the choice close.
 
 # %% tags=["hide-input"]
-others = chapter.stored(sentences.other_agents).figures
-networks = {"itself": "distance agent", "channels": "channel agent", "untrained": "random weights"}
+compared = chapter.stored(sentences.other_agents).figures
+networks = {"itself": "distance agent", "rescaled": "the same, with Q / 1000"}
+networks |= {"channels": "channel agent", "untrained": "random weights"}
 tests = [(test, name) for test in ("same_sentence", "confident") for name in ("rules", "verified")]
 chapter.table(
     ["network", "rules: same", "verified: same", "rules: confident", "verified: confident"],
     [
-        [label, *(f"{others[f'pacman.{test}.{name}.{key}']:.0%}" for test, name in tests)]
+        [label, *(f"{compared[f'pacman.{test}.{name}.{key}']:.0%}" for test, name in tests)]
         for key, label in networks.items()
     ],
 )
 
 # %% [markdown]
-# Both change with the agent, and both lose the trained agent's sentences when the weights are random. But
-# the rules go on giving confident reasons for {glue:text}`pacman.confident.rules.untrained:.0%` of a random
-# network's moves, in the same fluent words. The verified explainer does so for
-# {glue:text}`pacman.confident.verified.untrained:.0%`. It has no test for nonsense: an untrained network
-# simply has almost no lead, and so it reports a close call.
+# Neither explainer minds the units, and both change with the agent. But **neither falls silent on a random
+# network**: the rules give a confident reason for {glue:text}`pacman.confident.rules.untrained:.0%`
+# of a random network's moves, and the verified explainer for
+# {glue:text}`pacman.confident.verified.untrained:.0%`. A true sentence about a foolish move is still true.
+# Whether sentences are of any *use* is the question of {doc}`15_finding_a_flaw`.
 
 # %% [markdown]
 # ## Where we depart from the paper
@@ -300,7 +373,9 @@ chapter.table(
 # - **Our template is shorter.** The paper opens with a sentence that lists the objects that "have drawn
 #   attention", and then names them again. We leave it out, and say "the two ghosts" where a phrase would
 #   repeat.
-# - **The verified explainer is our addition.** It is verified against the network, by removal. A state
+# - **The verified explainer and SARFA are our additions.** SARFA's authors blur patches of the screen; we
+#   remove objects.
+# - **"Verified" has a narrow meaning.** A sentence is verified against the network, by removal. A state
 #   without some ghost may be one that the agent rarely met, and a true reason for a choice need not be a
 #   good one.
 
@@ -321,8 +396,8 @@ chapter.table(
 # A group passes if $c_G \ge L/2$, so at most two do, and two only when each carries exactly half. Three
 # equal groups give none: that is a move for many small reasons, and the explainer stays silent. With
 # negative terms, which are the attractions of the rival move, $L$ is a small difference of large sums and
-# many groups can pass. The closer the call, the cheaper a reason, which is why the sentence then says that
-# it is close.
+# many groups can pass. The closer the call, the cheaper a reason, which is why it must also beat random
+# groups, and why the sentence says that it is close.
 #
 # ```{solution-end}
 # ```
@@ -348,9 +423,12 @@ def share_of_lead(probe, objects):
     return 1 - lead_without / lead
 
 
-planted = Planted("distances")
-said = [explain(planted, first_move) for explain in (pacman.describe, pacman.explain_by_rules)]
-assert [share_of_lead(planted.probe(first_move), sentence.objects) for sentence in said] == [1, 0]
+def probe(groups):
+    return planted(without(first_move, groups))
+
+
+said = [explain(probe, first_move) for explain in (pacman.describe, pacman.explain_by_rules)]
+assert [share_of_lead(probe, sentence.objects) for sentence in said] == [1, 0]
 
 # %% [markdown]
 # ```{solution-end}

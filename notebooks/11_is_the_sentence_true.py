@@ -151,14 +151,16 @@ chapter.source(learned.CentredExplainer.loss)
 #
 # ## The marks
 #
-# Two baselines keep everyone honest. One always says the most common training sentence. The other copies
-# the sentence of the training pair whose inputs look most alike. All are marked on the same
-# {glue:text}`verbal.test_pairs:,` test pairs.
+# Three baselines keep everyone honest. One always says the most common training sentence. Another copies
+# the sentence of the training pair whose inputs look most alike. The third is a few lines that are told her
+# move and the list of objects, which no model is, but **never see the saliency**. We chose its form on a
+# validation game. All are marked on the same {glue:text}`verbal.test_pairs:,` test pairs.
 
 # %% tags=["hide-input"]
+chapter.source(judging.guess_without_saliency)
 marks = chapter.recompute(judging.what_sentences_say).figures
 marks |= chapter.recompute(judging.bleu_of_eighth).figures | chapter.recompute(judging.bleu_of_seven).figures
-names = {COMMONEST: COMMONEST, NEIGHBOUR: NEIGHBOUR}
+names = {name: name for name in (COMMONEST, NEIGHBOUR, judging.NO_SALIENCY)}
 names |= {variant: f"{number}. {variant}" for number, variant in enumerate(TABLE_1, 1)}
 names[CENTRED] = "**8. ours**"
 questions = ["action", "objects", "directions", "exact", "invented"]
@@ -177,8 +179,10 @@ chapter.table(
 # %% [markdown]
 # One fixed sentence scores a BLEU-4 of {glue:text}`verbal.bleu4.commonest:.2f`, and copying from the
 # nearest training pair scores {glue:text}`verbal.bleu4.neighbour:.2f`. The paper's full model does much
-# better, and says exactly what the rules say {glue:text}`verbal.exact.model7:.0%` of the time. But
-# **{glue:text}`verbal.invented.model7:.0%` of its sentences point where no such object is**, in words as
+# better, and says exactly what the rules say {glue:text}`verbal.exact.model7:.0%` of the time. The rule that
+# knows nothing of the agent gets {glue:text}`verbal.exact.no_saliency:.0%`, so most of that score needs no
+# saliency. (Model 6 failed to train, as the last chapter showed.) And of model 7,
+# **{glue:text}`verbal.invented.model7:.0%` of the sentences point where no such object is**, in words as
 # fluent as the rest. The mark is strict: missing by one of the eight directions counts.
 #
 # Ours, with 95% intervals over stretches of play, and from one training run:
@@ -194,6 +198,26 @@ chapter.table(
 #   {glue:text}`verbal.invented.best.high:.1%`).
 #
 # We made the three changes together, so the table does not say what each is worth.
+#
+# These averages flatter every model, because {glue:text}`verbal.sentences_one:,` of the test sentences name
+# a single object. Here is the exact match by the number of objects that the rules name.
+
+# %% tags=["hide-input"]
+sizes = {"one": "one object", "two": "two", "more": "three or four", "several": "two or more"}
+chapter.table(
+    ["exact match", *(f"{label} ({marks[f'verbal.sentences_{size}']:,})" for size, label in sizes.items())],
+    [
+        [label, *(f"{marks[f'verbal.exact_{size}.{judging.KEYS[name]}']:.0%}" for size in sizes)]
+        for name, label in names.items()
+    ],
+)
+
+# %% [markdown]
+# On sentences with several objects, the paper's model is right {glue:text}`verbal.exact_several.model7:.0%`
+# of the time, **far behind the rule without saliency** at {glue:text}`verbal.exact_several.no_saliency:.0%`.
+# Ours gets {glue:text}`verbal.exact_several_objects:.0%` ({glue:text}`verbal.exact_several.best.low:.0%` to
+# {glue:text}`verbal.exact_several.best.high:.0%`), and with three or four objects it is no better than that
+# rule. Its BLEU-4 of {glue:text}`verbal.bleu4_best:.2f` shows none of this.
 #
 # Now watch every explainer at once on a test game, and hunt for a frame where one of them is wrong. The
 # colours show what an object does to her move's *value*. The verified sentence goes by its *lead* over her

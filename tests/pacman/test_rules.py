@@ -21,7 +21,12 @@ def say(staged):
 def test_food_counts_only_when_its_saliency_is_negative(say, kind):
     assert say((kind, 10, 0, -1)) == f"to eat the {kind} on the right."
     assert say((kind, 10, 0, 1)) is None
-    assert say((kind, 10, 0, -1e-7)) is None
+
+
+def test_saliency_within_rounding_error_has_no_sign(staged):
+    scene, saliency = staged(Move.RIGHT, ("dot", 10, 0, -1e-7))
+    assert apply_rules(scene, saliency)
+    assert apply_rules(scene, replace(saliency, rounding=1e-6)) is None
 
 
 def test_a_ghost_counts_only_when_its_saliency_is_positive(say):
@@ -75,10 +80,11 @@ def test_a_frame_without_class_one_is_skipped(say):
     assert say() is None
 
 
-def test_a_pause_or_a_diagonal_push_is_skipped(staged):
+def test_a_pause_is_skipped_and_a_diagonal_push_is_the_move_that_it_makes(staged):
     scene, saliency = staged(Move.RIGHT, ("dot", 8, 0, -1))
     assert apply_rules(replace(scene, playing=False), saliency) is None
-    assert apply_rules(scene, replace(saliency, action=5)) is None
+    assert apply_rules(scene, replace(saliency, action=5)) is None  # she turns up, and leaves the dot
+    assert apply_rules(replace(scene, heading=Move.UP), replace(saliency, action=5)).action == Move.RIGHT
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from xgail_lib.course.studies.pacman.pixels import compare_with_pixels
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import Game, read_scene
 from xgail_lib.pacman.maze import atlas
+from xgail_lib.pacman.pixels import SPRITE_COLOURS
 from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.scene import States, without
 
@@ -60,6 +61,19 @@ def test_every_frame_of_a_long_game_adds_up_and_lies_on_the_maze(longest):
     assert np.array_equal(states.food.sum(axis=1) + rams[:, 119], np.array([154, 150, 158, 154])[states.maze])
     on_graph = tables.place[states.maze, states.node] * (2, 3) + (0, 8)
     assert abs((states.centres[:, 4] - on_graph + 80) % 160 - 80).max() <= 2
+
+
+@pytest.mark.parametrize(("mode", "ghosts"), [(0, 4), (1, 1), (2, 2), (3, 3)])
+def test_each_game_mode_has_the_ghosts_that_it_draws(agent, mode, ghosts):
+    game, drawn, listed = Game(0), set(), set()
+    game.ale.setMode(mode)
+    game.ale.reset_game()
+    for step in range(200):
+        game.step(agent.act(game.ram), frames=5)  # an odd number, as sprites are drawn by turns
+        if step % 3 == 0:
+            drawn |= {slot for slot in range(4) if (game.screen[:172] == SPRITE_COLOURS[slot]).all(-1).any()}
+        listed |= {item.slot for item in read_scene(game.ram).objects if "ghost" in item.kind}
+    assert listed == drawn == set(range(ghosts))
 
 
 def test_the_first_frame_holds_what_the_manual_says(start):

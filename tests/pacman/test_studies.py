@@ -82,6 +82,7 @@ def test_a_pair_is_its_own_nearest_neighbour(agent, opening):
         ("pacman.signs.dot", 0.99, 0.5, "or a dot lowers"),
         ("pacman.signs.edible_ghost", 0.99, 0.5, "an edible ghost"),
         ("verbal.bleu4.model7", 1.0, 0.0, "best of the seven"),
+        ("pacman.flips.rules.over_matched", 0.1, -0.1, "are accurate"),
         ("verbal.gap.7_1", 0.1, -0.1, "Attention helps"),
         ("verbal.attention.positions", 1.0, 0.0, "most attention"),
         ("verbal.half_missing.directions.model7", 1.0, 0.0, "misses half"),
@@ -89,13 +90,21 @@ def test_a_pair_is_its_own_nearest_neighbour(agent, opening):
     ],
 )
 def test_a_verdict_follows_its_figure(name, good, bad, words):
+    trained = all_figures() | {"verbal.action.model6": 0.9}
     verdicts = [
         claim.holds
         for value in (good, bad)
-        for claim in claims(all_figures() | dict.fromkeys((name, f"{name}.low", f"{name}.high"), value))
+        for claim in claims(trained | dict.fromkeys((name, f"{name}.low", f"{name}.high"), value))
         if words in claim.statement
     ]
     assert verdicts == [True, False]
+
+
+def test_no_verdict_rests_on_a_model_that_failed_to_train():
+    sound, failed = (claims(all_figures() | {"verbal.action.model6": right}) for right in (0.9, 0.5))
+    doubted = [(before, after) for before, after in zip(sound, failed, strict=True) if before != after]
+    assert len(doubted) == 5
+    assert all(after.verdict == "inconclusive" and "failed to train" in after.ours for _, after in doubted)
 
 
 def test_an_interval_that_spans_the_bar_is_inconclusive():

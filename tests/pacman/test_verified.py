@@ -2,7 +2,17 @@ import numpy as np
 import pytest
 
 from xgail_lib.errors import InputError
-from xgail_lib.pacman import Agent, Game, Move, describe, explain_by_rules, load_agent, read_scene, why_not
+from xgail_lib.pacman import (
+    Agent,
+    Game,
+    Move,
+    Silence,
+    describe,
+    explain_by_rules,
+    load_agent,
+    read_scene,
+    why_not,
+)
 from xgail_lib.pacman.scene import without
 
 
@@ -47,19 +57,39 @@ def test_it_does_not_say_toward_of_what_she_is_leaving(start):
     assert said.text == "Pac-Man moves right, because of the pellet in the upper-left."
 
 
-def test_a_whole_side_is_named_when_no_narrower_group_will_do(start):
-    said = describe(Planted(lambda scene: 0.1 + count(scene, "dot", lambda x, y: x < 74)), start)
-    assert said.text == "Pac-Man moves left, toward the dots further left."
+def test_it_names_the_fewest_dots_that_will_do(start):
+    row = [item for item in read_scene(start).within(30) if item.centre[1] == 104 and item.centre[0] < 74]
+    assert len(row) == 3
+
+    def cares_for(dots, floor):
+        return describe(Planted(lambda scene: floor + len({*dots} & {*scene.objects})), start, or_why=True)
+
+    assert cares_for(row, 0.5).text == "Pac-Man moves left, toward two of the dots on the left."
+    assert cares_for(row, 0.5).objects == tuple(row[:2])
+    assert cares_for(row[2:], 0.5).objects == (row[2],)
+    assert cares_for(row[2:], 0.5).reasons[0].phrase == "one of the dots on the left"
 
 
-def test_two_reasons_that_cancel_are_not_named_together(start):
-    either_alone = Planted(lambda scene: 0.1 + (top_left_pellet(scene) == (count(scene, "ghost") == 4)))
-    assert len(describe(either_alone, start).reasons) == 1
+def test_a_reason_spread_over_many_dots_is_not_given(start):
+    many = Planted(
+        lambda scene: -9, lambda scene: count(scene, "dot", lambda x, y: y < 30 and 70 < x < 110) - 9
+    )
+    assert describe(many, start, or_why=True) is Silence.TOO_MANY
+
+
+def test_an_object_that_does_no_more_than_its_like_is_no_reason(start):
+    needs_all_four = Planted(lambda scene: 0, lambda scene: 0.1 + (count(scene, "pellet") == 4))
+    assert describe(needs_all_four, start, or_why=True) is Silence.NOT_SPECIFIC
+
+
+def test_a_ghost_is_named_by_its_colour(start):
+    fears_pink = Planted(lambda scene: 0.1 + any(item.slot == 2 for item in scene.objects))
+    assert describe(fears_pink, start).reasons[0].phrase == "the pink ghost above her"
 
 
 def test_without_a_reason_it_says_close_or_forced_or_nothing(start):
-    assert "close call: right is almost as good" in describe(Planted(lambda scene: 0.001), start).text
-    assert "no other way" in describe(Planted(lambda scene: 1), start).text
+    assert "close call: left is almost as good" in describe(Planted(lambda scene: 0), start).text
+    assert "no other way" in describe(Planted(lambda scene: 0.001), start).text
     assert describe(Planted(lambda scene: -1), start) is None  # she turns back, and no object says why
     assert describe(Planted(top_left_pellet), Game(0).ram) is None  # the opening tune
 
@@ -81,16 +111,17 @@ def test_every_reason_given_for_the_real_agent_halves_its_lead(agent, rams):
         return q[action] - np.delete(q, action).max()
 
     explained = [(ram, said) for ram in rams[::8] if (said := describe(agent, ram)) and said.reasons]
-    assert len(explained) > 50
+    assert len(explained) > 40
     for ram, said in explained:
         assert said.action == agent.act(ram)
+        assert len(said.objects) <= 4
         for group in [said.objects, *(reason.subject for reason in said.reasons)]:
             assert lead(without(ram, [group])[0], said.action) <= lead(ram, said.action) / 2 + 1e-5
 
 
 @pytest.mark.parametrize("explain", [describe, explain_by_rules, lambda *given: why_not(*given, "left")])
 def test_what_is_not_an_agent_is_refused(explain, agent, start):
-    for given in (("distances", start), (agent.encoder, start), (start, agent)):
+    for given in (("distances", start), (lambda: 0, start), (start, agent)):
         with pytest.raises(InputError, match="Expected an agent"):
             explain(*given)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import torch
@@ -11,13 +11,14 @@ from torch import Tensor, nn
 from xgail_lib.errors import InputError
 from xgail_lib.pacman.emulator import ACTIONS, Episode, Game
 from xgail_lib.pacman.observations import CHANNELS, FEATURES, distance_features, object_channels
+from xgail_lib.pacman.pixel_agent import KIND, PixelAgent
+from xgail_lib.pacman.policies import ram_scores
 from xgail_lib.pacman.saliency import Probe
 from xgail_lib.pacman.scene import MOVES, PACMAN, GameObject, States, checked_ram, without
 from xgail_lib.support import storage
 from xgail_lib.support.shipped import data_dir
 
 OBSERVERS = {"distances": distance_features, "channels": object_channels}
-_KIND = "Ms. Pac-Man agent"
 
 
 class Agent(nn.Module):
@@ -88,15 +89,7 @@ class Agent(nn.Module):
         return q_without
 
     def save(self, path: Path) -> None:
-        storage.save(path, _KIND, self.state_dict(), {"design": self.design})
-
-
-def check_agent(agent: Any) -> None:
-    if not (hasattr(agent, "q_values") and hasattr(agent, "probe")):
-        raise InputError(
-            f"Expected an agent such as load_agent() gives, and then the RAM; got {type(agent).__name__}. "
-            "For a network that reads pixels, use pixel_probe, object_saliency and apply_rules."
-        )
+        storage.save(path, KIND, self.state_dict(), {"design": self.design})
 
 
 def untrained_agent(design: str, seed: int) -> Agent:
@@ -110,25 +103,34 @@ def agent_path(name: str) -> Path:
     return data_dir() / "pacman" / f"agent_{name}.safetensors"
 
 
-def load_agent(name: str | Path = "distances") -> Agent:
-    """A shipped agent ("distances", the strongest, or "channels"), or one from a `.safetensors` file."""
-    if name not in list(OBSERVERS) and Path(str(name)).suffix != ".safetensors":
-        raise InputError(f"There is no agent {name!r}. Choose from {', '.join(OBSERVERS)}, or give a file.")
-    weights, header = storage.load(agent_path(str(name)) if name in OBSERVERS else Path(name), _KIND)
-    agent = untrained_agent(header["design"], seed=0)
+@overload
+def load_agent(name: Literal["pixels"]) -> PixelAgent: ...  # type: ignore[overload-overlap]
+@overload
+def load_agent(name: str | Path = ...) -> Agent: ...
+def load_agent(name: str | Path = "distances") -> Agent | PixelAgent:
+    """A shipped agent ("distances", the strongest, "channels" or "pixels"), or one from a file."""
+    shipped = [*OBSERVERS, PixelAgent.design]
+    if name not in shipped and Path(str(name)).suffix != ".safetensors":
+        raise InputError(f"There is no agent {name!r}. Choose from {', '.join(shipped)}, or give a file.")
+    weights, header = storage.load(agent_path(str(name)) if name in shipped else Path(name), KIND)
+    with torch.random.fork_rng(devices=[]):
+        agent = PixelAgent() if header["design"] == PixelAgent.design else Agent(header["design"])
     agent.load_state_dict({key: torch.from_numpy(value) for key, value in weights.items()})
     return agent.eval()
 
 
-def play(agent: Agent, seeds: Iterable[int], most_steps: int = 27_000) -> tuple[list[Episode], np.ndarray]:
-    """Play one greedy game for each seed, side by side. Returns the episodes and their scores."""
+def play(agent: Any, seeds: Iterable[int], most_steps: int = 27_000) -> tuple[list[Episode], np.ndarray]:
+    """Play one greedy game for each seed, side by side. Returns the episodes and their scores.
+
+    `agent` is an `Agent`, or a function from (B, 128) bytes of RAM to (B, 9) scores.
+    """
     games = {seed: Game(seed) for seed in seeds}
     actions: dict[int, list[int]] = {seed: [] for seed in games}
     scores = dict.fromkeys(games, 0)
     for _ in range(most_steps):
         if not (running := [seed for seed, game in games.items() if not game.over]):
             break
-        choices = agent.q_values([games[seed].ram for seed in running]).argmax(axis=1)
+        choices = ram_scores(agent, np.array([games[seed].ram for seed in running])).argmax(axis=1)
         for seed, action in zip(running, choices.tolist(), strict=True):
             scores[seed] += games[seed].step(action)
             actions[seed].append(action)

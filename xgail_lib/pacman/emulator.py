@@ -1,9 +1,11 @@
 """The real game, through ale-py, and episodes stored as a seed plus actions."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +29,20 @@ def require_ale() -> ModuleType:
     return ale_py
 
 
-class Game:
-    """Frame for frame the game of Gymnasium's ALE/MsPacman-v5 after `reset(seed=seed)`, without Gymnasium."""
+class RawFrame(NamedTuple):
+    """A (210, 160, 3) screen as the console drew it, and the RAM just afterward."""
 
-    def __init__(self, seed: int) -> None:
+    screen: np.ndarray
+    ram: np.ndarray
+
+
+class Game:
+    """Frame for frame the game of Gymnasium's ALE/MsPacman-v5 after `reset(seed=seed)`, without Gymnasium.
+
+    `film` keeps the latest `filmed` frames.
+    """
+
+    def __init__(self, seed: int, filmed: int = 0) -> None:
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"A game's seed is a whole number from 0 upward, not {seed!r}.")
         ale_py = require_ale()
@@ -41,11 +53,16 @@ class Game:
         self.ale.loadROM(ale_py.roms.get_rom_path("ms_pacman"))
         self.ale.reset_game()
         self._pushes = self.ale.getMinimalActionSet()
+        self.film = deque([RawFrame(self.screen, self.ram)], maxlen=filmed)
 
     def step(self, action: int, frames: int = FRAMES_PER_STEP) -> int:
         """Hold the joystick for some frames, and return the points scored."""
-        push = self._pushes[action]
-        return sum([self.ale.act(push) for _ in range(frames)])
+        points = 0
+        for _ in range(frames):
+            points += self.ale.act(self._pushes[action])
+            if self.film.maxlen:
+                self.film.append(RawFrame(self.screen, self.ram))
+        return points
 
     @property
     def ram(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 
 import numpy as np
 
@@ -18,7 +19,25 @@ DIRECTIONS = (  # clockwise from straight up
 AVOID, EAT, APPROACHING, LEAVING = ROLES = ("to avoid", "to eat", "approaching", "leaving")
 CLASS_ONE = (AVOID, EAT)
 NAMED_KINDS = KINDS[:-1]
-_NUMBERS = {2: "two", 3: "three", 4: "four"}
+NUMBERS = {2: "two", 3: "three", 4: "four"}
+
+
+class Silence(Enum):
+    """Why an explainer has no sentence. Like None it is false; like a sentence it has `text`."""
+
+    PAUSED = "The game is paused, so there is no move to explain."
+    STANDING = "Pac-Man stands still against a wall."
+    NO_RULE = "Nothing near her that has saliency of the expected sign accords with her move."
+    NO_OBJECT = "No group of objects that was tried carries half of her preference."
+    TOO_MANY = "Her preference rests on many objects together, and no few of them carry half of it."
+    NOT_SPECIFIC = "The objects that sway her do so no more than others like them."
+
+    @property
+    def text(self) -> str:
+        return self.value
+
+    def __bool__(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -81,12 +100,12 @@ def mention_of(kind: str, direction: str, action: Move) -> Mention:
 def directions_of(scene: Scene, objects: Sequence[GameObject]) -> list[str]:
     """Where each object lies from Pac-Man, on the screen."""
     dx, dy = scene.offsets(objects).T
-    return [DIRECTIONS[index] for index in np.atleast_1d(octant(dx, -dy))]
+    return [DIRECTIONS[index] for index in np.atleast_1d(octant(dx, -dy)).tolist()]
 
 
 def noun_phrase(kind: str, direction: str, count: int = 1) -> str:
     plural = "cherries" if kind == "cherry" else f"{kind}s"
-    words = ["the", _NUMBERS.get(count), kind if count == 1 else plural, direction]
+    words = ["the", NUMBERS.get(count), kind if count == 1 else plural, direction]
     return " ".join(filter(None, words))
 
 
@@ -94,7 +113,7 @@ PHRASES = {
     noun_phrase(kind, direction, count): (kind, direction, count)
     for kind in NAMED_KINDS
     for direction in DIRECTIONS
-    for count in (1, *_NUMBERS)
+    for count in (1, *NUMBERS)
 }
 _PIECE = re.compile(rf"\b(?:{'|'.join([*ROLES, *PHRASES])})\b")
 _OPENING = re.compile(r"Pac-Man moves (up|right|left|down)\b")

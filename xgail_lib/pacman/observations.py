@@ -1,5 +1,6 @@
 """What the two agents see. Both get one view for each of the four moves, so that moves share weights."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -61,13 +62,11 @@ def distance_features(states: States) -> np.ndarray:
     delay = PEN_DELAY * in_pen
     ghosts = np.where(in_pen, tables.node(maze, np.array(PEN_DOOR)), ghosts)
 
-    routes = tables.route[states.maze, states.spot]  # (B, move, node)
-
-    def route_to(targets: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(routes, targets[:, None], axis=2).astype(np.int16)
-
-    to_ghost = route_to(ghosts) + delay[:, None]  # (B, move, ghost)
-    approaching = route_to(tables.ahead[maze, ghosts, facing]) <= route_to(ghosts)
+    targets = np.concatenate([ghosts, tables.ahead[maze, ghosts, facing], nodes[:, [FRUIT_SLOT]]], axis=1)
+    routes = tables.route[maze, states.spot[:, None], :, targets].swapaxes(1, 2).astype(np.int16)
+    to_ghost_now, to_ghost_next, to_fruit = routes[..., :4], routes[..., 4:8], routes[..., 8:]
+    to_ghost = to_ghost_now + delay[:, None]  # (B, move, ghost)
+    approaching = to_ghost_next <= to_ghost_now
     to_site, ghost_to_site, ghost_onward = _site_distances()
     her_time = to_site[states.maze, states.spot]  # (B, move, S)
     handicap = (delay - HEAD_START + NEVER * ~states.dangerous).astype(np.int16)[..., None]
@@ -77,15 +76,16 @@ def distance_features(states: States) -> np.ndarray:
     onward_time = (ghost_onward[maze, ghosts, facing] + handicap).min(axis=1, keepdims=True)
     likely = her_time < np.minimum(onward_time, head_on.min(axis=2))
 
-    food = np.take_along_axis(states.food, sites, axis=1)[:, None]
-    dots, pellets = food & ~IS_PELLET[sites][:, None], food & IS_PELLET[sites][:, None]
-    of_sites = np.broadcast_arrays(True, sure, likely, dots, dots & likely, pellets, pellets & likely)
+    food = states.food[np.arange(len(maze))[:, None], sites][:, None]
+    pellets = food & IS_PELLET[sites][:, None]
+    dots = food ^ pellets
+    of_sites = True, sure, likely, dots, dots & likely, pellets, pellets & likely
     danger, prey = states.dangerous[:, None], states.edible[:, None]
     of_ghosts = [kind & way for kind in (danger, prey) for way in (approaching, ~approaching)]
     histograms = [
-        np.stack(of_sites, axis=2).astype(np.float32) @ _SOFT_BINS.take(her_time, axis=0),
-        np.stack(of_ghosts, axis=2).astype(np.float32) @ _SOFT_BINS.take(to_ghost, axis=0),
-        _SOFT_BINS.take(route_to(nodes[:, [FRUIT_SLOT]]), axis=0) * states.fruit[:, None, None, None],
+        _stacked(of_sites, sure.shape) @ _SOFT_BINS.take(her_time, axis=0),
+        _stacked(of_ghosts, to_ghost.shape) @ _SOFT_BINS.take(to_ghost, axis=0),
+        _SOFT_BINS.take(to_fruit, axis=0) * states.fruit[:, None, None, None],
     ]
     turn = (np.arange(WAYS) - states.heading[:, None]) % WAYS
     straight_on, turning_back = turn == 0, turn == WAYS // 2
@@ -97,11 +97,17 @@ def distance_features(states: States) -> np.ndarray:
         states.spot != states.node,
     ]
     of_game += [np.log1p(dots.sum(axis=(1, 2))) / LOG_OF_ALL_DOTS, pellets.sum(axis=(1, 2)) / PELLETS]
-    scalars = np.broadcast_arrays(
-        straight_on, turning_back, nearest_food / FAR_FOOD, *(x[:, None] for x in of_game)
-    )
+    scalars = straight_on, turning_back, nearest_food / FAR_FOOD, *(x[:, None] for x in of_game)
     counts = np.log1p(np.concatenate(histograms, axis=2)).reshape(len(maze), WAYS, -1)
-    return np.concatenate([counts, np.stack(scalars, axis=2)], axis=2, dtype=np.float32)
+    return np.concatenate([counts, _stacked(scalars, turn.shape)], axis=2, dtype=np.float32)
+
+
+def _stacked(parts: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray:
+    """Parts that broadcast to `shape`, as floats along a new third axis. It is quicker than `np.stack`."""
+    stack = np.empty((*shape[:2], len(parts), *shape[2:]), np.float32)
+    for index, part in enumerate(parts):
+        stack[:, :, index] = part
+    return stack
 
 
 def object_channels(states: States) -> np.ndarray:

@@ -16,16 +16,20 @@ from xgail_lib.pacman.scene import KINDS, GameObject
 Probe = Callable[[Sequence[Sequence[GameObject]]], np.ndarray]
 
 MAP_SIZE = 100
-ROUNDING = 1e-4  # a difference in Q below this may be rounding error, and its sign means nothing
+ROUNDING = 1e-6  # as a share of the scores: eight steps of single precision
 
 
 @dataclass(frozen=True)
 class Saliency:
-    """`values[i]` is Q(without objects[i], action) - Q(action): negative for what the agent is glad of."""
+    """`values[i]` is Q(without objects[i], action) - Q(action): negative for what the agent is glad of.
+
+    A value nearer to zero than `rounding` may be rounding error, and its sign means nothing.
+    """
 
     objects: tuple[GameObject, ...]
     values: np.ndarray
     action: int
+    rounding: float = 0.0
 
     def maps(self, size: int = MAP_SIZE) -> np.ndarray:
         """The paper's (6, size, size) map of the maze, with one channel for each of `KINDS`."""
@@ -41,7 +45,12 @@ def object_saliency(probe: Probe, objects: Iterable[GameObject], action: int | N
     action = int(q[0].argmax()) if action is None else action
     if action not in range(q.shape[1]) or not np.isfinite(q[0, action]):
         raise InputError(f"The agent has no finite Q for action {action} here. Its Q-values are {q[0]}.")
-    return Saliency(objects, q[1:, action] - q[0, action], action)
+    return Saliency(objects, q[1:, action] - q[0, action], action, rounding_of(q[0]))
+
+
+def rounding_of(scores: np.ndarray) -> float:
+    """The least difference between such scores that means anything, in their own units."""
+    return ROUNDING * float(np.abs(scores[np.isfinite(scores)]).max())
 
 
 def paint(boxes: Tensor, channels: Tensor, values: Tensor, depth: int, size: int = MAP_SIZE) -> Tensor:

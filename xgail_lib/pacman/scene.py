@@ -20,10 +20,13 @@ GHOST, EDIBLE_GHOST, CHERRY, PELLET, DOT, PACMAN = KINDS
 
 MAZE, PHASE, HEADING, FIRST_DOTS, TIMER, PELLETS, EATEN, LIVES_AND_FRUIT = 0, 39, 56, 59, 116, 117, 119, 123
 GHOST_STATES, SPRITE_X, SPRITE_Y, SCORE = slice(1, 5), slice(6, 12), slice(12, 18), slice(120, 123)
-IN_PLAY, EYES_ONLY = 255, 0x40
+LAST_GHOST = 19  # game modes 1 to 3 have one to three ghosts; the rest still roam the RAM, undrawn
+IN_PLAY, EYES_ONLY, EDIBLE = 255, 0x40, 0x80
+PEN = (88, 80)  # x and y, as the RAM has them
 
 # Every object has a slot for as long as it exists: four ghosts, Pac-Man, the fruit, then the 14 x 18 sites.
 GHOST_SLOTS, PACMAN_SLOT, FRUIT_SLOT, SPRITES = slice(0, 4), 4, 5, 6
+GHOST_COLOURS = ("orange", "cyan", "pink", "red")
 SITE_CENTRES = np.stack(np.meshgrid(SITE_X, SITE_Y), axis=-1).reshape(-1, 2)
 IS_PELLET = (SITE_CONTENTS[0] == "o").ravel()
 _IS_SITE = np.isin(SITE_CONTENTS, [".", "o"]).reshape(4, -1)
@@ -98,13 +101,14 @@ class Scene:
 
     def offsets(self, objects: Sequence[GameObject]) -> np.ndarray:
         """(N, 2): (dx, dy) in pixels from her centre to each object's, as it looks on the screen."""
-        return np.array([item.centre for item in objects]).reshape(-1, 2) - self.pacman.centre
+        return centres(objects) - self.pacman.centre
 
     def within(self, radius: float) -> list[GameObject]:
         """The other objects whose centres lie at most `radius` pixels from hers, the nearest first."""
         others = self.others
         distances = np.hypot(*self.offsets(others).T)
-        return [others[index] for index in np.argsort(distances, kind="stable") if distances[index] <= radius]
+        order = np.argsort(distances, kind="stable")
+        return [others[index] for index in order[distances[order] <= radius].tolist()]
 
 
 class States:
@@ -115,8 +119,9 @@ class States:
         self.maze = rams[:, MAZE].astype(int)
         self.centres = np.stack([rams[:, SPRITE_X], rams[:, SPRITE_Y]], axis=-1) + np.array([-8, 6])
         self.heading, self.ghost_headings = rams[:, HEADING] & 3, ghosts & 3
-        self.edible = ghosts >= 128  # (B, 4)
-        self.dangerous = ~self.edible & (ghosts & 0xD0 != EYES_ONLY)
+        self.in_game = np.arange(len(GHOST_COLOURS)) <= rams[:, [LAST_GHOST]]  # (B, 4)
+        self.edible = self.in_game & (ghosts >= EDIBLE)
+        self.dangerous = self.in_game & ~self.edible & (ghosts & 0xD0 != EYES_ONLY)
         self.fruit = rams[:, SPRITE_X.start + FRUIT_SLOT] > 0
         self.food = (rams[:, _SITE_BYTE] & _SITE_MASK > 0) & _IS_SITE[self.maze]  # (B, 252)
         self.time_left = (rams[:, TIMER] & 63) / 63 * self.edible.any(axis=1)
@@ -154,16 +159,36 @@ def read_scene(ram: Any) -> Scene:
     )
 
 
+def centres(objects: Sequence[GameObject]) -> np.ndarray:
+    """(N, 2) screen pixels."""
+    return np.array([axis for item in objects for axis in item.centre]).reshape(-1, 2)
+
+
+def maze_distances(ram: Any, objects: Sequence[GameObject]) -> np.ndarray:
+    """(4, N): nodes from Pac-Man to each object, leaving by each of `MOVES`; 255 through a wall."""
+    tables, state = atlas(), States(checked_ram(ram)[None])
+    return tables.route[state.maze[0], state.spot[0]][:, tables.node(state.maze, centres(objects))]
+
+
 def without(ram: np.ndarray, groups: Sequence[Iterable[GameObject]]) -> np.ndarray:
     """One copy of `ram` for each group, (len(groups), 128), with that group gone and all else as it was."""
     rams = np.tile(ram, (len(groups), 1))
     pairs = [(row, item.slot) for row, group in enumerate(groups) for item in group]
     rows, slots = np.array(pairs, int).reshape(-1, 2).T
-    ghost, food = slots < PACMAN_SLOT, slots >= SPRITES
-    rams[rows[ghost], GHOST_STATES.start + slots[ghost]] = EYES_ONLY
-    rams[rows[slots == FRUIT_SLOT], SPRITE_X.start + FRUIT_SLOT] = 0
+    ghost, fruit, food = slots < PACMAN_SLOT, slots == FRUIT_SLOT, slots >= SPRITES
+    rams[rows[fruit], SPRITE_X.start + FRUIT_SLOT] = rams[rows[fruit], SPRITE_Y.start + FRUIT_SLOT] = 0
     sites = slots[food] - SPRITES
     np.bitwise_and.at(rams, (rows[food], _SITE_BYTE[sites]), ~_SITE_MASK[sites])
+    gone = np.zeros((len(rams), len(GHOST_COLOURS)), bool)
+    gone[rows[ghost], slots[ghost]] = True
+    return without_ghosts(rams, gone)
+
+
+def without_ghosts(rams: np.ndarray, gone: np.ndarray) -> np.ndarray:
+    """A copy of (B, 128) in which the ghosts marked in (B, 4) are as if eaten: a pair of eyes in the pen."""
+    rams = rams.copy()
+    for addresses, value in zip((GHOST_STATES, SPRITE_X, SPRITE_Y), (EYES_ONLY, *PEN), strict=True):
+        np.copyto(rams[:, addresses][:, GHOST_SLOTS], value, where=gone)
     return rams
 
 

@@ -11,9 +11,9 @@ from matplotlib.colors import AsinhNorm
 from matplotlib.patches import Rectangle
 
 from xgail_lib.pacman import Episode, Game, GameObject, Move, Saliency, read_scene
-from xgail_lib.pacman.emulator import FRAMES_PER_STEP
+from xgail_lib.pacman.emulator import FRAMES_PER_STEP, RawFrame
 from xgail_lib.pacman.maze import MAZE_HEIGHT, SCREEN_WIDTH
-from xgail_lib.pacman.pixels import BACKGROUND, own_pixels
+from xgail_lib.pacman.pixels import BACKGROUND, steady_picture
 from xgail_lib.pacman.scene import PACMAN, SPRITES
 from xgail_lib.viz.style import SIGNED
 
@@ -29,7 +29,7 @@ class Still(NamedTuple):
 
 
 def stills(episode: Episode, steps: Sequence[int]) -> list[Still]:
-    """Stills of some steps. The console draws sprites by turns, so each is taken from its best frame."""
+    """Stills of some steps."""
     game, wanted, found = Game(episode.seed), set(steps), {}
     for step, action in enumerate(episode.actions[: max(steps) + 1].tolist()):
         frames = []
@@ -37,32 +37,10 @@ def stills(episode: Episode, steps: Sequence[int]) -> list[Still]:
             ram = game.ram
             game.step(action, frames=1)
             if step in wanted:
-                frames.append((ram, game.screen))
+                frames.append(RawFrame(game.screen, ram))  # the RAM from before, which the screen shows
         if frames:
-            found[step] = Still(frames[0][0], _without_flicker(frames))
+            found[step] = Still(frames[0].ram, steady_picture(frames))
     return [found[step] for step in steps]
-
-
-def _without_flicker(frames: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    scenes, picture = [read_scene(ram) for ram, _ in frames], frames[0][1].copy()
-    for item in scenes[0].objects:
-        x, y, width, height = item.box
-        if item.slot < SPRITES:
-            picture[own_pixels(picture, scenes[0].maze, item)] = BACKGROUND
-        else:
-            picture[y : y + height, x : x + width] = picture[1, 0]
-    for item in (item for item in scenes[0].objects if item.slot < SPRITES):
-        sightings = [
-            (*own_pixels(screen, scene.maze, later, margin=0), later.box, screen)
-            for scene, (_, screen) in zip(scenes, frames, strict=True)
-            for later in scene.objects
-            if later.slot == item.slot
-        ]
-        rows, columns, box, screen = max(sightings, key=lambda sighting: len(sighting[0]))
-        picture[rows + item.box.y - box.y, (columns + item.box.x - box.x) % SCREEN_WIDTH] = screen[
-            rows, columns
-        ]
-    return picture[:MAZE_HEIGHT]
 
 
 def draw_game(axes: Axes, still: Still, action: int | None = None, named: Iterable[GameObject] = ()) -> None:

@@ -1,6 +1,7 @@
-"""Play or scrub a stretch of a test game, with object saliency and three explainers' sentences."""
+"""Play or scrub a stretch of any agent's game, with object saliency and the explainers' sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_hex
@@ -8,6 +9,7 @@ from matplotlib.colors import to_hex
 from xgail_lib import pacman
 from xgail_lib.errors import InputError
 from xgail_lib.pacman import learned
+from xgail_lib.pacman.policies import Decision, move_of
 from xgail_lib.pacman.replays import shipped_episodes
 from xgail_lib.pacman.rules import RADIUS
 from xgail_lib.pacman.scene import IN_PLAY, PHASE
@@ -19,16 +21,26 @@ STEPS = 800
 NO_RIVAL = 0
 
 
-def game() -> Explorer:
-    """Play or scrub a game of Ms. Pac-Man. When live, also set the rules' radius and ask "why not?"."""
-    agent, views = pacman.load_agent(), SHELF.views()
+def game(agent: Any = None, *, steps: int = 300, seed: int = 0, env: Any = None) -> Explorer:
+    """Play or scrub a game of Ms. Pac-Man. When live, also set the rules' radius and ask "why not?".
+
+    With no `agent` it shows a test game of ours, and the learned explainers too. An agent of your own first
+    plays `steps` steps; `agent`, `seed` and `env` are as in `pacman.watch`.
+    """
+    if agent is None:
+        agent, views = pacman.load_agent(), SHELF.views()
+        states: list[Any] = [bytes.fromhex(view["ram"]) for view in views.values()]
+    else:
+        if not (moments := list(pacman.watch(agent, seed, steps, env))):
+            raise InputError("There is nothing to show: the opening tune lasts about 66 steps. Ask for more.")
+        states = [moment.sight for moment in moments]
+        views = _views(agent, states, [moment.picture() for moment in moments])
     recorded = list(views.values())
 
     def answer(step: int, radius: float, rival: int) -> Iterator[View]:
         if step not in range(len(recorded)):
             raise InputError(f"The step must be from 0 to {len(recorded) - 1}.")
-        ram = np.frombuffer(bytes.fromhex(recorded[step]["ram"]), np.uint8)
-        yield recorded[step] | _explained(agent, ram, radius, rival)
+        yield recorded[step] | _explained(agent, states[step], radius, rival)
 
     junctions = [step for step, view in enumerate(recorded) if view["junction"]]
     scenery = {
@@ -36,6 +48,7 @@ def game() -> Explorer:
         "junctions": junctions,
         "backdrop": recorded[0]["backdrop"],
         "moves": [[move.value, move.word] for move in pacman.Move],
+        "learned": "paper" in recorded[0],
     }
     first = max(junctions or [0], key=lambda step: _interest(recorded[step]))
     return Explorer("game", scenery, {"step": first, "radius": RADIUS, "rival": NO_RIVAL}, views, answer)
@@ -46,11 +59,21 @@ def _interest(view: View) -> tuple[bool, ...]:
     return *("ghost" in view[name] for name in ("text", "rules")), "close call" not in view["text"]
 
 
-def _explained(agent: pacman.Agent, ram: np.ndarray, radius: float, rival: int) -> View:
-    scene = pacman.read_scene(ram)
-    saliency = pacman.object_saliency(agent.probe(ram), scene.others)
-    ruled = pacman.apply_rules(scene, saliency, radius)
-    verified = pacman.describe(agent, ram) if rival == NO_RIVAL else pacman.why_not(agent, ram, rival)
+def _views(agent: Any, states: Sequence[Any], pictures: Sequence[np.ndarray]) -> Views:
+    backdrop = np.median(pictures[::4], axis=0).astype(np.uint8)
+    views = [
+        _explained(agent, state, RADIUS, NO_RIVAL) | {"strokes": _strokes(picture, backdrop)}
+        for state, picture in zip(states, pictures, strict=True)
+    ]
+    views[0]["backdrop"] = _strokes(backdrop, ~backdrop)
+    return {key(step, RADIUS, NO_RIVAL): view for step, view in enumerate(views)}
+
+
+def _explained(agent: Any, state: Any, radius: float, rival: int) -> View:
+    decision = Decision(agent, state)
+    scene, saliency = decision.scene, pacman.object_saliency(decision.scores, decision.scene.others)
+    ruled = pacman.explain_by_rules(agent, state, radius=radius)
+    verified = pacman.describe(agent, state) if rival == NO_RIVAL else pacman.why_not(agent, state, rival)
     return {
         "text": verified.text if verified else "",
         "rules": ruled.text if ruled else "",
@@ -61,7 +84,7 @@ def _explained(agent: pacman.Agent, ram: np.ndarray, radius: float, rival: int) 
         "boxes": [item.box for item in saliency.objects],
         "saliency": levels(SALIENCY_COLOURS.norm(saliency.values), 0, 1),
         "pacman": scene.pacman.centre,
-        "move": pacman.Move(saliency.action).vector.tolist(),
+        "move": (move_of(saliency.action, scene) or scene.heading).vector.tolist(),
         "junction": scene.at_junction,
     }
 
@@ -84,15 +107,10 @@ def _compute(share: float) -> Views:
     steps = playing[playing >= learned.pairs.HISTORY][: max(8, round(STEPS * share))].tolist()
     moments, pairs = stills(episode, steps), learned.pairs_at(agent, episode, steps)
     theirs, ours = (learned.speak(learned.load_explainer(name), pairs) for name in ("paper", "centred"))
-    backdrop = np.median([still.picture for still in moments[::4]], axis=0).astype(np.uint8)
-    views = [
-        _explained(agent, still.ram, RADIUS, NO_RIVAL)
-        | {"paper": paper, "centred": centred, "ram": still.ram.tobytes().hex()}
-        | {"strokes": _strokes(still.picture, backdrop)}
-        for still, paper, centred in zip(moments, theirs, ours, strict=True)
-    ]
-    views[0]["backdrop"] = _strokes(backdrop, ~backdrop)
-    return {key(step, RADIUS, NO_RIVAL): view for step, view in enumerate(views)}
+    views = _views(agent, [still.ram for still in moments], [still.picture for still in moments])
+    for view, still, paper, centred in zip(views.values(), moments, theirs, ours, strict=True):
+        view.update(paper=paper, centred=centred, ram=still.ram.tobytes().hex())
+    return views
 
 
 _WEIGHTS = ("agent_distances", "explainer_paper", "explainer_centred")

@@ -1,20 +1,25 @@
-"""Training the two agents, scoring them on the stock game, and recording the games that others study."""
+"""Training the three agents, scoring them on the stock game, and recording the games that others study."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
 from xgail_lib.course.records import Lab, Result, recorded_as, with_interval
+from xgail_lib.pacman import policies
 from xgail_lib.pacman.agent import OBSERVERS, agent_path, load_agent, play
+from xgail_lib.pacman.distil import Lessons, distil
 from xgail_lib.pacman.dqn import Recipe, train_agent
 from xgail_lib.pacman.emulator import ACTIONS, require_ale, save_episodes
+from xgail_lib.pacman.frames import PixelGame
 from xgail_lib.pacman.replays import replay_path
 
 RECIPES = {
     "distances": Recipe("distances", steps=600_000, batch=256),
     "channels": Recipe("channels", steps=400_000, memory=100_000),
 }
+LESSONS = Lessons(rounds=3100)
 # Seeds of games. Training draws its own from 2**20 upward, so none of these is ever trained on.
 SCORING_SEEDS = range(10_000, 10_100)
 REPLAY_SEEDS = {"train": range(100, 130), "validation": range(200, 203), "test": range(300, 303)}
@@ -38,15 +43,55 @@ def _train(design: str, lab: Lab) -> Result:
     recipe = replace(full, steps=lab.scaled(full.steps), games=lab.scaled(full.games, least=4))
     agent, log = train_agent(recipe, lab.scratch / f"agent_{design}.safetensors", device=lab.device)
     agent.save(agent_path(design))
-    stretches = [part for part in np.array_split(np.arange(len(log["scores"])), 30) if len(part)]
-    curve = {key: [np.take(log[key], part).mean() for part in stretches] for key in ("steps", "scores")}
     figures = {
         f"pacman.{design}.steps": recipe.steps,
         f"pacman.{design}.parameters": sum(weights.numel() for weights in agent.parameters()),
         f"pacman.{design}.training_minutes": log["seconds"] / 60,
         f"pacman.{design}.training_cpu_minutes": log["cpu_seconds"] / 60,
     }
-    return Result(figures, recipe.seed, asdict(recipe), curve, seconds=log["seconds"])
+    return Result(figures, recipe.seed, asdict(recipe), _curve(log), seconds=log["seconds"])
+
+
+@recorded_as("pacman_pixel_agent")
+def pixel_agent(lab: Lab) -> Result:
+    """Distil the distance agent into a network that reads pixels, and ship it."""
+    lessons = replace(
+        LESSONS,
+        **{
+            name: lab.scaled(getattr(LESSONS, name), least=4)
+            for name in ("rounds", "games", "batch", "memory")
+        },
+    )
+    agent, log = distil(load_agent(), lessons, lab.scratch / "agent_pixels.safetensors", device=lab.device)
+    agent.save(agent_path("pixels"))
+    figures = {
+        "pacman.pixels.steps": lessons.rounds * lessons.steps * lessons.games,
+        "pacman.pixels.parameters": sum(weights.numel() for weights in agent.parameters()),
+        "pacman.pixels.training_cpu_minutes": log["cpu_seconds"] / 60,
+    }
+    return Result(figures, lessons.seed, asdict(lessons), _curve(log), seconds=log["cpu_seconds"])
+
+
+@recorded_as("pacman_pixel_scores")
+def pixel_scores(lab: Lab) -> Result:
+    """The pixel agent's mean score, on the seeds and settings of ALE/MsPacman-v5 that score the others."""
+    agent, seeds = load_agent("pixels"), SCORING_SEEDS[: lab.scaled(len(SCORING_SEEDS), least=2)]
+    games, points = [PixelGame(seed) for seed in seeds], np.zeros(len(seeds), int)
+    for _ in range(lab.scaled(MOST_STEPS, least=100)):
+        if not (running := [index for index, game in enumerate(games) if not game.over]):
+            break
+        actions = policies.pixel_scores(agent, np.stack([games[index].stack for index in running])).argmax(
+            axis=1
+        )
+        points[running] += [games[index].step(action) for index, action in zip(running, actions, strict=True)]
+    return Result(
+        with_interval("pacman.score_pixels", points), [seeds[0], seeds[-1]], details={"scores": points}
+    )
+
+
+def _curve(log: dict[str, Any]) -> dict[str, list[float]]:
+    stretches = [part for part in np.array_split(np.arange(len(log["scores"])), 30) if len(part)]
+    return {key: [np.take(log[key], part).mean() for part in stretches] for key in ("steps", "scores")}
 
 
 @recorded_as("pacman_scores")

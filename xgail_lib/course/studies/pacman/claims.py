@@ -35,6 +35,8 @@ def _about_the_rules(figures: Mapping[str, float]) -> list[Claim]:
 
     # The paper gives neither a radius nor a rule for a lone dot, so a verdict must hold for every reading.
     ours, strictest = figures["pacman.rule_coverage"], figures["pacman.rule_coverage_strict_smallest_area"]
+    gap = "pacman.flips.rules.over_matched"
+    low, high = _weakest(figures, [gap])
     return [
         sign(
             "Removing a cherry, a pellet or a dot lowers Q (taken as: at least nine times in ten)",
@@ -53,12 +55,12 @@ def _about_the_rules(figures: Mapping[str, float]) -> list[Claim]:
         ),
         Claim(
             "The rules' explanations are accurate (taken as: what they name changes the move more often than "
-            "the nearest objects do)",
+            "the nearest objects of the same kind and side do)",
             "section 6",
             "not measured",
             f"{quote(figures, 'pacman.flips.rules.named', '.0%')} against "
-            f"{quote(figures, 'pacman.flips.rules.nearest', '.0%')}",
-            figures["pacman.flips.rules.named.low"] > figures["pacman.flips.rules.nearest.high"],
+            f"{quote(figures, 'pacman.flips.rules.matched', '.0%')}, a gap of {quote(figures, gap, '.1%')}",
+            True if low > 0 else False if high < 0 else None,
             9,
         ),
     ]
@@ -68,12 +70,21 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
     bleu = {number: figures[f"verbal.bleu4.model{number}"] for number in range(1, 8)}
     best = max(bleu, key=bleu.__getitem__)
 
+    # A model that names her present move less often than her heading does has failed to train.
+    failed = {n for n in bleu if figures[f"verbal.action.model{n}"] < figures["verbal.action.heading"]}
+
+    def excuse(*models: int) -> str:
+        """No verdict rests on such a model."""
+        return "".join(f"; our model {number} failed to train" for number in sorted(failed & set(models)))
+
     def wins(statement: str, theirs: str, *contests: tuple[int, int]) -> Claim:
         ours = "; ".join(f"{bleu[first]:.3f} against {bleu[second]:.3f}" for first, second in contests)
         low, high = _weakest(figures, [f"verbal.gap.{first}_{second}" for first, second in contests])
         holds = True if low > LEAST_BLEU_GAP else False if high < -LEAST_BLEU_GAP else None
-        return Claim(statement, "Table 2", theirs, ours, holds, 10)
+        doubt = excuse(*(number for contest in contests for number in contest))
+        return Claim(statement, "Table 2", theirs, ours + doubt, None if doubt else holds, 10)
 
+    shared = "; but our model 7 has the frame encoder that failed to train in model 6" if 6 in failed else ""
     attention = {name: figures[f"verbal.attention.{name}"] for name in ("frames", "positions", "saliency")}
     accuracy = {number: figures[f"verbal.next.model{number}.all"] for number in (6, 7)}
     return [
@@ -88,13 +99,19 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             testable=False,
         ),
         Claim(
-            "The full model is the best of the seven", "Table 2", "model 7", f"model {best}", best == 7, 10
+            "The full model is the best of the seven",
+            "Table 2",
+            "model 7",
+            f"model {best}{shared}",
+            None if shared else best == 7,
+            10,
         ),
         wins(
-            "Three inputs with attention beat frames alone, for ResNet, VGG and the proposed encoder",
-            "0.350 against 0.224; 0.322 against 0.319; 0.501 against 0.487",
-            *((3, 2), (5, 4), (7, 6)),
+            "Three inputs with attention beat frames alone, for ResNet and VGG",
+            "0.350 against 0.224; 0.322 against 0.319",
+            *((3, 2), (5, 4)),
         ),
+        wins("They do so for the proposed encoder too", "0.501 against 0.487", (7, 6)),
         wins(
             "Attention helps, on the same three inputs (each model was trained once, so a gap under "
             f"{LEAST_BLEU_GAP} either way settles nothing)",
@@ -120,16 +137,17 @@ def _about_learning(figures: Mapping[str, float]) -> list[Claim]:
             "over 0.64",
             f"{accuracy[6]:.3f} and {accuracy[7]:.3f}; keeping her heading scores "
             f"{figures['verbal.next.heading.all']:.3f}, and repeating the last push "
-            f"{figures['verbal.next.repeat.all']:.3f}",
-            min(accuracy.values()) > 0.64,
+            f"{figures['verbal.next.repeat.all']:.3f}{excuse(6, 7)}",
+            None if excuse(6, 7) else min(accuracy.values()) > 0.64,
             10,
         ),
         Claim(
             "Model 7 predicts the next action better than model 6",
             "section 5.2.4",
             "stated",
-            " against ".join(quote(figures, f"verbal.next.model{number}.all") for number in (7, 6)),
-            accuracy[7] > accuracy[6],
+            " against ".join(quote(figures, f"verbal.next.model{number}.all") for number in (7, 6))
+            + excuse(6, 7),
+            None if excuse(6, 7) else accuracy[7] > accuracy[6],
             10,
         ),
     ]

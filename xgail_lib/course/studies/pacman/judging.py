@@ -16,16 +16,27 @@ from xgail_lib.course.studies.pacman.learning import (
     STATE_ONLY,
     load_sentences,
 )
-from xgail_lib.pacman.language import Explanation, mirrored, parse
+from xgail_lib.pacman.language import (
+    CLASS_ONE,
+    EAT,
+    Explanation,
+    compose,
+    directions_of,
+    mention_of,
+    mirrored,
+    parse,
+)
 from xgail_lib.pacman.learned import TABLE_1
 from xgail_lib.pacman.learned.scoring import actions_named, bleu, inventory, judge, precision_and_recall
 from xgail_lib.pacman.replays import shipped_episodes
-from xgail_lib.pacman.scene import MOVES
+from xgail_lib.pacman.rules import MOST_OBJECTS, RADIUS
+from xgail_lib.pacman.scene import DOT, GHOST, MOVES, Move, Scene, read_scene
 from xgail_lib.pacman.survey import p_value
 
 # Each model's name within the names of figures.
 KEYS = {name: f"model{number}" for number, name in enumerate(TABLE_1, 1)}
-KEYS |= {CENTRED: "best", NEIGHBOUR: "neighbour", COMMONEST: "commonest"}
+NO_SALIENCY = "a rule without saliency"
+KEYS |= {NO_SALIENCY: "no_saliency", CENTRED: "best", NEIGHBOUR: "neighbour", COMMONEST: "commonest"}
 PAPERS_BLEU4 = dict(zip(TABLE_1, (0.166, 0.224, 0.350, 0.319, 0.322, 0.487, 0.501), strict=True))  # Table 2
 CONTESTS = (
     (3, 2),
@@ -37,6 +48,7 @@ CONTESTS = (
     (6, 2),
     (6, 4),
 )  # in each, the paper's winner first
+SIZES = {"one": (1, 1), "two": (2, 2), "more": (3, 4), "several": (2, 4)}  # objects in a sentence
 PAPERS_T_TESTS = {"rules": (2.989, 0.004), "learned": (2.020, 0.047)}  # t(74) and p, section 5.1.2
 
 
@@ -48,14 +60,16 @@ def bleu_of_seven(lab: Lab) -> Result:
 
 @recorded_as("pacman_bleu_of_eighth")
 def bleu_of_eighth(lab: Lab) -> Result:
-    """The same table for our own model and the two baselines."""
+    """The same table for our own model and the three baselines."""
     return _bleu_table("centred", CENTRED, "verbal.bleu4_best")
 
 
 def _bleu_table(group: str, model: str, headline: str, contests: Sequence[tuple[int, int]] = ()) -> Result:
     """Intervals on test BLEU-4 come from its spread over stretches of play."""
-    written = load_sentences(group)[0]
+    written, facts = load_sentences(group)
     references = {split: sentences.pop(RULES) for split, sentences in written.items()}
+    if group == "centred":
+        written["test"][NO_SALIENCY] = _without_saliency(facts["rams"], parsed(references["test"]))
     table = {
         name: {
             split: bleu(written[split][name], references[split])
@@ -113,12 +127,48 @@ def what_sentences_say(lab: Lab) -> Result:
     for group in ("seven", "centred"):
         written, facts = load_sentences(group)
         references, present = parsed(written["test"].pop(RULES)), [*map(inventory, facts["rams"])]
+        if group == "centred":
+            written["test"][NO_SALIENCY] = _without_saliency(facts["rams"], references)
+        sizes = np.array([len(said.mentions) for said in references])
         for name, sentences in written["test"].items():
             verdicts = [*map(judge, sentences, references, present)]
+            exact = np.array([found["exact"] for found in verdicts])
+            for size, (least, most) in SIZES.items():
+                figures |= share(
+                    f"verbal.exact_{size}.{KEYS[name]}", exact[(least <= sizes) & (sizes <= most)]
+                )
             for question in verdicts[0]:
                 figures |= share(f"verbal.{question}.{KEYS[name]}", [found[question] for found in verdicts])
+    figures |= {
+        f"verbal.sentences_{size}": int(np.sum((a <= sizes) & (sizes <= b))) for size, (a, b) in SIZES.items()
+    }
+    figures["verbal.exact_several_objects"] = figures[f"verbal.exact_several.{KEYS[CENTRED]}"]
     figures |= share("verbal.action.heading", facts["headings"] == [said.action for said in references])
     return Result(figures)
+
+
+def guess_without_saliency(scene: Scene, move: Move) -> Explanation:
+    """A guess at the rules' sentence that knows her move and the objects, and never consults the agent.
+
+    It names all but the dots within the attention area. If that gives no reason, or a ghost is among them,
+    it adds the nearest dot ahead.
+    """
+    nearby = scene.within(RADIUS)
+    mentions = [
+        mention_of(x.kind, way, move) for x, way in zip(nearby, directions_of(scene, nearby), strict=True)
+    ]
+    named = [mention for mention in mentions if mention.kind != DOT][:MOST_OBJECTS]
+    if not any(one.role in CLASS_ONE for one in named) or any(one.kind == GHOST for one in named):
+        dots_ahead = [mention for mention in mentions if (mention.kind, mention.role) == (DOT, EAT)]
+        named = named[: MOST_OBJECTS - 1] + dots_ahead[:1]
+    return compose(move, named)
+
+
+def _without_saliency(rams: np.ndarray, references: list[Explanation]) -> list[str]:
+    return [
+        guess_without_saliency(read_scene(ram), said.action).text
+        for ram, said in zip(rams, references, strict=True)
+    ]
 
 
 @recorded_as("pacman_bleu_of_lies")

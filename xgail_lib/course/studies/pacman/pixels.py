@@ -75,7 +75,9 @@ def _compare(window: list[Frame], walls: np.ndarray, read: Reader) -> Counter[st
     for ram, picture in window:
         stray = (picture != _packed(BACKGROUND)) & ~walls
         state = States(ram[None])
-        for x, y in state.centres[0, :PACMAN_SLOT][~(state.dangerous | state.edible)[0]].tolist():
+        for x, y in state.centres[0, :PACMAN_SLOT][
+            (state.in_game & ~state.dangerous & ~state.edible)[0]
+        ].tolist():
             eyes = _cells(Box(x - 4, y - 4, 8, 5))  # only part of a ghost's box: its body must be gone
             stray[eyes] = False
             tally["eyes"] += 1

@@ -11,8 +11,7 @@ from xgail_lib.pacman.agent import load_agent, untrained_agent
 from xgail_lib.pacman.language import NAMED_KINDS
 from xgail_lib.pacman.rules import RADIUS
 from xgail_lib.pacman.saliency import object_saliency
-from xgail_lib.pacman.scene import GHOST, PELLET, read_scene
-from xgail_lib.pacman.verified import maze_distances
+from xgail_lib.pacman.scene import GHOST, PELLET, maze_distances, read_scene
 
 CLOSE_ON_FOOT = 10  # steps
 GHOST_CASES = ("ghost with pellets left", "ghost with none left", "ghost close on foot")

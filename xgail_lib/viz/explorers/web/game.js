@@ -24,7 +24,8 @@ const grown = ([x, y, width, height], margin) => [x - margin, y - margin, width 
 function build(el, scenery, controls) {
   const [screen, pen] = screenPanel("The game, with frames round the objects that the sentences name");
   const [map, mapPen] = screenPanel("Each object in the colour of its saliency");
-  const speakers = { rules: "The paper's rules", text: "Verified", paper: "The paper's model", centred: "Our model" };
+  const learned = scenery.learned ? { paper: "The paper's model", centred: "Our model" } : {};
+  const speakers = { rules: "The paper's rules", text: "Verified", ...learned };
   const silences = { rules: "The rules skip this frame.", text: "No reason passes the test." };
   const lines = Object.fromEntries(Object.keys(speakers).map((name) => [name, make("dd")]));
   const said = Object.entries(speakers).flatMap(([name, who]) => [make("dt", { class: name }, who), lines[name]]);
