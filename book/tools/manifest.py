@@ -22,6 +22,7 @@ WRITTEN_BY = {
     "explorers/game.npz": "viz_game_views",
     "pacman/agent_channels.safetensors": "pacman_channel_agent",
     "pacman/agent_distances.safetensors": "pacman_distance_agent",
+    "pacman/agent_pixels.safetensors": "pacman_pixel_agent",
     "pacman/explainer_centred.safetensors": "pacman_centred_model",
     "pacman/explainer_paper.safetensors": "pacman_seven_models",
     "pacman/replays.npz": "pacman_replays",
