@@ -100,7 +100,7 @@ def drive(steps: int) -> Call:
 
 
 def assess(city: taxi.City) -> Any:
-    return measure_fit(taxi.Strategy.untrained(taxi.Recipe()).policy, taxi.Observer(city))
+    return measure_fit(taxi.Strategy.untrained(taxi.Recipe(), city).policy, taxi.Observer(city))
 
 
 def saliency(pacman: Any, agent: Any, rams: np.ndarray) -> Any:
@@ -115,6 +115,7 @@ CASES = {
     "spatial_am": on_a_net(partial(explain.spatial_am, target=0)),
     "am_then_rise": on_a_net(partial(explain.am_then_rise, target=0)),
     "deletion_insertion": on_a_net(lambda model, x: explain.deletion_insertion(model, x, x, 0)),
+    "describe": on_a_net(explain.describe),
     "randomised": on_a_net(lambda model, x: explain.randomised(model)),
     "model_free_rankings": on_a_net(lambda model, x: explain.model_free_rankings(x)),
     "agreement": on_a_net(lambda model, x: explain.agreement(x, x[::-1])),
@@ -140,6 +141,7 @@ CASES = {
         lambda policy, o, states: taxi.important_traffic(policy, o, states[0]), ONE
     ),
     "taxi_describe": on_states(lambda policy, o, states: taxi.describe(policy, o, states[0]), ONE),
+    "advise": on_states(lambda policy, o, states: taxi.advise(o.city, states[0]), ONE),
     "environment": sized(COUNTS, drive),
     "q_values": on_frames(lambda pacman, agent, rams: agent.q_values(rams), COUNTS),
     "act": on_frames(lambda pacman, agent, rams: agent.act(rams[0])),

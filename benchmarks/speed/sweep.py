@@ -45,6 +45,7 @@ def commands(lab: Lab) -> Result:
         "help": ["--help"],
         "results": ["results"],
         "explain": ["explain", "--at", "37.784,-122.408", "--time", "18:50"],
+        "advise": ["advise", "--at", "37.784,-122.408", "--time", "18:50"],
     }
     figures: dict[str, float] = {}
     for name, arguments in quick.items():

@@ -54,8 +54,14 @@ def test_the_readmes_command_explains_a_move():
 
 
 def test_the_readmes_program_finds_the_cells_that_the_model_reads():
-    signed = run("readme_1")["found"].signed[0, 0]
-    assert signed[2:5, 2:5].mean() > 2 * signed.mean()
+    """The sign now depends on whether those cells lie above their mean. The changelog's step restores it."""
+    names = run("readme_1")
+    size = abs(names["found"].signed[0, 0])
+    assert size[2:5, 2:5].mean() > 2 * size.mean()
+    upgraded = names["explain"].spatial_rise(
+        names["model"], names["torch"].rand(1, 15, 15), sampler="mixed", baseline=0
+    )
+    assert upgraded.signed[0, 0, 2:5, 2:5].mean() > 2 * upgraded.signed.mean() > 0
 
 
 @pytest.mark.slow

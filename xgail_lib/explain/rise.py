@@ -62,8 +62,12 @@ def spatial_rise(
     sampler: Literal["adaptive", "spatial", "solid", "pixel", "rise", "mixed"] | None = None,
     together: bool = False,
     finest: float = 0.0,
+    threshold: Any = None,
+    max_size: int | None = None,
+    alpha: float | None = None,
+    cover: float | None = None,
+    estimator: Literal["controlled", "balanced", "eq11"] | None = None,
     batch_size: int | None = None,
-    **settings: Any,
 ) -> Importance:
     """How much each entry of an observation (C, H, W) raises or lowers the model's output.
 
@@ -79,11 +83,19 @@ def spatial_rise(
 
     The other samplers estimate eq. 10, E[f(masked observation) m] / E[m], from `n_masks` (3,000) random
     masks: SpatialRISE, SolidRISE, PixelRISE, RISE, or "mixed", the mean of the first and the last. Their
-    `settings` are `threshold` (0.8; or one for each channel) and `max_size` for `segment`, eq. 9's `alpha`
+    settings are `threshold` (0.8; or one for each channel) and `max_size` for `segment`, eq. 9's `alpha`
     and `cover` (0.3), and the `estimator`: "eq11" is the paper's; "controlled", the default, has the same
     expectation and less noise, and "balanced" less again. Any of these settings alone selects "spatial".
     `**AS_PUBLISHED` is the paper's method.
     """
+    given = {
+        "threshold": threshold,
+        "max_size": max_size,
+        "alpha": alpha,
+        "cover": cover,
+        "estimator": estimator,
+    }
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     sampler = sampler or ("spatial" if settings else "adaptive")
     if sampler not in ("adaptive", *SAMPLERS):
         raise InputError(f"sampler must be one of {('adaptive', *SAMPLERS)}, not {sampler!r}.")
