@@ -11,7 +11,13 @@ from xgail_lib.taxi.world.city import City
 
 LAYOUT = Layout(maps=4)
 IMPLIED: dict[str, Any] = {"habit": False, "moments": 0}  # what its recipes mean without saying
-DEFAULTS = {"widths": (32, 24, 24, 256, 128), "steps": 16_000, "batch": 256, "rate": 6e-3, "entropy": 0.001}
+DEFAULTS: dict[str, Any] = {
+    "widths": (32, 24, 24, 256, 128),
+    "steps": 16_000,
+    "batch": 256,
+    "rate": 6e-3,
+    "entropy": 0.001,
+}
 
 
 def stored_fields(recipe: Recipe) -> dict[str, Any]:

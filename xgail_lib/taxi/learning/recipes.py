@@ -85,9 +85,3 @@ def recipe_for(city: City, recipe: Recipe, steps: int | None = None) -> Recipe:
         enough = max(1, PAPER_EPOCHS * decisions // recipe.batch)
     batch = min(recipe.batch, max(SMALLEST_BATCH, 2 * root))
     return replace(recipe, steps=min(recipe.steps, enough) if steps is None else steps, batch=batch)
-
-
-def second_opinion(recipe: Recipe) -> Recipe:
-    """A quick policy from another seed that sees only traffic, and so is not handed the place."""
-    quick = {"method": "cloning", "reads_context": False, "steps": max(1, recipe.steps // 3)}
-    return replace(PRESETS["paper-observation"], **quick, seed=recipe.seed + 1)  # type: ignore[arg-type]

@@ -101,7 +101,11 @@ def with_norm(policy: Policy, norm: str) -> Model:
 def added_realness(lab: Lab) -> Result:
     """Fig. 7b, read the other way: L1 and L2 keep their 0.05, and the weight is on an added realness term."""
     observe, policy, states, actions = sample(lab)
-    models = {"spatial": policy, "l1": with_norm(policy, "l1"), "l2": with_norm(policy, "l2")}
+    models: dict[str, Model] = {
+        "spatial": policy,
+        "l1": with_norm(policy, "l1"),
+        "l2": with_norm(policy, "l2"),
+    }
     each_state, each_action = np.repeat([states, actions], len(PAPER_WEIGHTS), 1)
     figures: dict[str, float] = {}
     curves, at_100 = {}, {}

@@ -147,11 +147,12 @@ def rivals(lab: Lab) -> Result:
     city = load_city()
     train, validation, test = samples(Observer(city), lab)
     rounds = lab.scaled(MOST_ROUNDS)
-    tried = {
+    tried: dict[str, dict[float, Rival]] = {
         "logit": {penalty: conditional_logit(train, penalty) for penalty in PENALTIES},
         "trees": {leaves: boosted_trees(city, train, validation, leaves, rounds) for leaves in LEAVES},
     }
-    figures, settings = {}, {}
+    figures: dict[str, float] = {}
+    settings = {}
     for name, models in tried.items():
         scores = {setting: nll(model(validation), validation.counts) for setting, model in models.items()}
         figures |= scored(name, models[min(scores, key=scores.__getitem__)](test), test.counts)
