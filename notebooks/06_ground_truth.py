@@ -12,6 +12,8 @@ budget = 1.0
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
+from scipy.stats import rankdata
 
 from xgail_lib import explain, taxi
 from xgail_lib.course import charts
@@ -25,7 +27,7 @@ from xgail_lib.viz import maps, style
 chapter = Chapter(profile, device, budget)
 city = taxi.load_city()
 observe = taxi.Observer(city, chapter.device)
-policy = taxi.load_strategy(city=city, device=chapter.device).policy
+policy = taxi.load_strategy(name=runs.PAPER_VIEW, city=city, device=chapter.device).policy
 
 titles = ("what the model sees", "as published", "recommended")
 figure, panels = maps.channel_grid(["aligned", "unaligned"], titles=titles, extra=0.8)
@@ -51,8 +53,8 @@ for row, aligned in zip(panels, (True, False), strict=True):
 chapter.show(
     figure,
     "**The model reads only the cells in the solid outline, and ignores the bright decoy in the dotted "
-    "one.** Both maps find the cause above, but only ours does below. These are the first two test "
-    "cases whose model takes a mean.",
+    "one.** The published map ranks the cause last above, and smears it over a cluster below. These are the "
+    "first two test cases whose model takes a mean.",
     alt="Two rows of three maps: an input with two outlined regions, and two importance maps of it.",
 )
 
@@ -81,19 +83,41 @@ chapter.show(
 # We score a map by its **AUROC**: the chance that a causal cell outranks another cell of any channel. A
 # perfect map scores 1, and a coin scores one half.
 
-# %% tags=["hide-input"]
-chapter.source(explain.auroc)
-
 # %%
-causal = np.array([True, True, False, False, False])
-explain.auroc([9, 8, 1, 2, 3], causal), explain.auroc([1, 2, 7, 8, 9], causal), explain.auroc([5] * 5, causal)
+state = examples(city)[0][1]
+seen = observe(state).cpu().clone()
+causal = torch.zeros(5, 15, 15, dtype=torch.bool)
+causal[1, 8:11, 3:6] = True  # nine cells of pickups, to the south-west
+seen[1, 9:12, 8:11] = 1  # the decoy
+sign = -1  # the cause lowers the output; try +1
+
+
+def model(x):
+    pooled = x[:, causal].mean(1, keepdim=True)
+    return torch.sigmoid(sign * 4 * (pooled - seen[causal].mean()))
+
+
+def auroc(scores, causal):
+    """From ranks: the share of pairs that a causal entry wins (Mann and Whitney's U)."""
+    ranks, n = rankdata(scores), causal.sum()
+    return (ranks[causal].sum() - n * (n + 1) / 2) / (n * (~causal).sum())
+
+
+published = taxi.important_traffic(model, observe, state, seen, **taxi.AS_PUBLISHED)
+recommended = taxi.important_traffic(model, observe, state, seen, **taxi.RECOMMENDED)
+masked = published.clusters >= 0
+for name, ranking in (("published", published.importance[0]), ("recommended", abs(recommended.signed[0]))):
+    score = auroc(ranking[masked], causal.numpy()[masked])
+    assert np.isclose(score, explain.auroc(ranking[masked], causal.numpy()[masked]))
+    print(f"{name}: AUROC {score:.2f}")
 
 # %% [markdown]
-# Start from the published method, and change one thing at a time. The cases are split twice, by alignment
+# That was one case. Over many, start from the published method,
+# and change one thing at a time. The cases are split twice, by alignment
 # (with 95% intervals) and by the sign in {eq}`taxi-planted`.
 
 # %% tags=["hide-input"]
-scores = chapter.recompute(planted.planted_models).figures
+scores = chapter.stored(planted.planted_models).figures
 STEPS = {
     "published": "SpatialRISE as published",
     "signed": "1. rank by the size of signed importance",
@@ -103,6 +127,7 @@ STEPS = {
     "released": "SpatialRISE with the released code's two changes",
     "plain_rise": "RISE as published",
     "improved_rise": "RISE with changes 1 to 3",
+    "channel_only": "no explainer: the decoy's channel first, at random",
 }
 chapter.table(
     ("AUROC over 200 test cases", "Aligned", "Unaligned", "Output rises", "Output falls", "Decoy wins"),
@@ -124,17 +149,22 @@ chapter.table(
 #
 # 1. **Sign.** The paper reads a high score as "important". But a cell that *lowers* the output scores lowest
 #    of all, and half of our models are of that kind. The paper's second and third findings are about things
-#    that repel drivers, so this is no corner case. 2. **Noise.** Eq. 11's noise drowns the weaker causal
-#    cells. 3. **Fill.** Zero cannot cover a cell that is near zero already, and under a minimum, any one
-#    zero hides all the other causes. The mean does better on aligned cases, and on its own does worse on the
-#    others. 4. **Shape.** A cluster is covered whole, so a cause that cuts across clusters is smeared over
-#    them. Half of the masks are now RISE's smooth ones, which know nothing of clusters.
+#    that repel drivers, so this is no corner case.
+# 2. **Noise.** Eq. 11's noise drowns the weaker causal cells.
+# 3. **Fill.** Zero cannot cover a cell that is near zero already, and under a minimum, any one zero hides
+#    all the other causes. The mean does better on aligned cases, and on its own does worse on the others.
+# 4. **Shape.** A cluster is covered whole, so a cause that cuts across clusters is smeared over them. Half
+#    of the masks are now RISE's smooth ones, which know nothing of clusters.
 #
 # The result is `taxi.RECOMMENDED`, with an AUROC of {glue:text}`taxi.planted.recommended.all:.3f`
 # ({glue:text}`taxi.planted.recommended.all.low:.3f` to {glue:text}`taxi.planted.recommended.all.high:.3f`).
-# Note the last row: RISE with the same repairs comes close with no Gi* at all, and is ahead on unaligned
-# cases. Clusters help only when the model happens to think in them. We recommend the mix because it did best
-# on validation cases, and is near the top on both kinds.
+# Read that against the last row. Three channels in four hold no cause, so a ranking that knows only the
+# right channel scores {glue:text}`taxi.planted.channel_only.all:.2f`, and not one half. This test can show
+# that a method fails, but hardly tells good ones apart. {doc}`13_your_own_data` has a harder one.
+#
+# RISE with the same repairs comes close with no Gi* at all, and is ahead on unaligned
+# cases. Clusters help only when the model happens to think in them. We recommend the mix because it ties with
+# smooth masks on validation cases, and keeps the paper's regions.
 #
 # We chose the setting on other cases, planted in validation states. Capping the size of clusters, the
 # obvious cure, did not work:
@@ -160,7 +190,7 @@ chapter.show(
     figure,
     "**Small masks lose more than they gain.** Under a maximum or a minimum, no single cell matters "
     "much while its neighbours remain. Whiskers are 95% intervals over 90 cases.",
-    alt="Six pairs of bars. They fall as masks shrink, and are highest for the mix with the mean as fill.",
+    alt="Six pairs of bars. They fall as masks shrink, and are highest for smooth and mixed masks.",
 )
 
 # %% [markdown]
@@ -174,48 +204,67 @@ chapter.show(
 # P(d) \propto \exp\big(0.8 \cdot \text{pickups ahead} - 0.8 \cdot \text{speed ahead}\big).
 # $$ (taxi-simulated-rule)
 #
-# `taxi.SimulatedCity().write(folder)` logs their drives as ordinary GPS files. We read those files, train
-# GAIL on them, and ask each explainer what the drivers like. For SpatialRISE, we regress signed importance
-# on how far each cell lies above its fill, on the side of the move. A seed counts as recovered if both
-# signs are right, and the ignored channels read under a quarter of the weaker one.
+# We count their drives as we would any GPS traces, train GAIL on the paper's observation, and ask each
+# explainer what the drivers like. For SpatialRISE, we regress signed importance on how far each cell lies
+# above its fill, on the side of the move. A city counts as recovered if both signs are right, and the ignored
+# channels read under a quarter of the weaker one.
+#
+# We run each city twice. With *feedback*, pickups and volume rise wherever vacant taxis choose to go, as they
+# do in any real city. Without it, the simulator cancels both effects as far as it can.
 
 # %% tags=["hide-input"]
 simulated = chapter.stored(planted.simulated_drivers)
 READERS = {
-    "published": "SpatialRISE, paper's masks",
-    "recommended": "SpatialRISE, recommended",
-    "spatial_am": "SpatialAM less the mean",
+    "published": "SpatialRISE,\npaper's masks",
+    "recommended": "SpatialRISE,\nrecommended",
+    "spatial_am": "SpatialAM\nless the mean",
     "intervention": "pull",
 }
-figure, panels = plt.subplots(1, 4, figsize=(8, 2.7), sharey=True)
-for axes, (name, title) in zip(panels, READERS.items(), strict=True):
-    readings = np.array(simulated.details[name])
-    axes.plot((readings / np.abs(readings).max(1, keepdims=True)).T, "o", color=style.BLUE, alpha=0.5)
-    axes.plot(np.sign(simulated.settings["likes"]), "k_", markersize=22)
-    recovered = simulated.figures[f"taxi.simulated.{name}.seeds_recovered"]
-    axes.set_title(f"{title}\n{recovered} of {len(readings)} seeds", fontsize=9)
-    axes.set_xticks(range(4), taxi.TRAFFIC, rotation=45)
-    axes.set_xlim(-0.5, 3.5)
-panels[0].set_ylabel("reading, scaled to its largest")
+figure, panels = plt.subplots(2, 4, figsize=(8, 4.2), sharex=True, sharey=True)
+for row, kind, label in zip(panels, planted.FEEDBACKS, ("feedback cancelled", "with feedback"), strict=True):
+    for axes, (name, title) in zip(row, READERS.items(), strict=True):
+        readings = np.array(simulated.details[f"{kind}.{name}"])
+        axes.plot((readings / np.abs(readings).max(1, keepdims=True)).T, "o", color=style.BLUE, alpha=0.5)
+        axes.plot(np.sign(simulated.settings["likes"]), "k_", markersize=22)
+        recovered = simulated.figures[f"taxi.simulated.{kind}.{name}.seeds_recovered"]
+        heading = f"{title}\n" * (kind == "cancelled")
+        axes.set_title(f"{heading}{recovered} of {len(readings)} recovered", fontsize=9)
+        axes.set_xticks(range(4), taxi.TRAFFIC, rotation=45)
+        axes.set_xlim(-0.5, 3.5)
+    row[0].set_ylabel(label)
 chapter.show(
     figure,
-    "**What each method says that the simulated drivers like.** Each dot is one city, with its own "
-    "traces and training. The black marks are the truth.",
-    alt="Four panels of dots: high for pickups, low for speed, and near zero for volume and waiting.",
+    "**Every method finds both tastes, and adds one for volume, which the drivers ignore.** Each dot is one "
+    "city's reading, scaled to its largest. The black marks are the truth.",
+    alt="Two rows of four panels of dots. They are high for pickups, low for speed, near zero for waiting, "
+    "and above zero for volume.",
 )
+waiting = {}
+for name in ("recommended", "all_actions"):
+    readings = np.array(simulated.details[f"feedback.{name}"])
+    waiting[f"waiting_{name}"] = (readings[:, 3] / np.abs(readings).max(1)).mean()
+chapter.quote(waiting)
 
 # %% [markdown]
-# The recommended setting recovers like, dislike and indifference in
-# {glue:text}`taxi.planted_seeds_recovered` of 5 cities. Averaged over this many states, and read by sign,
-# the paper's masks do as well. It matters *what* we explain, though. The rule is about where a moving taxi
-# goes, so the figure explains the probability of a direction given a move. Our first attempt explained the
-# raw probability, and recovered only {glue:text}`taxi.simulated.all_actions.seeds_recovered` of the five.
-# Jams stop taxis and passengers hail them, so those channels change the chance of moving at all, and were
-# mistaken for tastes. We settled on the cure in two other cities before running these five again.
+# With feedback, the recommended setting recovers {glue:text}`taxi.planted_seeds_recovered` of
+# {glue:text}`taxi.simulated.seeds` cities. The two true tastes always have the right sign, but feedback makes
+# the dislike of speed look weaker than the liking for pickups, though they are equal. And volume attracts in
+# both rows, since vacant taxis are part of it and fares cannot quite make up for them.
+#
+# The explainers are not at fault. Pulls, which need no explainer, say the same: the *policy* really does
+# follow volume, because volume records where drivers go. A true account of the policy is a false one of the
+# drivers. {doc}`14_what_people_want` takes this up, with a test that is not so easily fooled.
+#
+# It also matters *what* we explain. The rule is about where a moving taxi goes, so the figure explains the
+# probability of a direction given a move. Jams stop taxis, so waiting changes the chance of moving at all,
+# and the raw probability mistakes that for a taste. With feedback, it reads waiting at
+# {glue:text}`waiting_all_actions:+.2f` on the figure's scale, against {glue:text}`waiting_recommended:+.2f`.
+# We made this choice after seeing the raw probability fail, on other simulated cities.
 #
 # ## The real policy
 #
-# Nobody knows the real network's reasons, but a true ranking still makes a prediction. **Delete** entries
+# Now the net that learned San Francisco from the paper's observation. Nobody knows its reasons,
+# but a true ranking still makes a prediction. **Delete** entries
 # from the most important down, and the output should collapse at once. **Insert** them into a blank view,
 # and it should recover at once. Every ranking removes the same area at each step, so large clusters get no
 # advantage.
@@ -279,7 +328,7 @@ chapter.table(
 # same reason, a view with only the helpful entries can beat the full one.
 #
 # Each method that takes a fill is given the test's, except the published one, which always uses zero. Our
-# setting improves on the published one in all four tests, and is about level with occlusion. Smooth masks
+# setting improves on the published one in all four tests, and is just behind occlusion. Smooth masks
 # alone do a little better still, so this network does not think in Gi* clusters. Neither beats integrated
 # gradients, which ranks single cells, as this test rewards. If your model has gradients and you want single
 # cells, use that. SpatialRISE is for regions, and for models that you can only call.
@@ -318,8 +367,8 @@ chapter.table(
 )
 
 # %% [markdown]
-# The trained map differs from chapter 4's for the same move, even in sign. There the question was "what if
-# this were zero?", and here it is "what if it were average?". An importance map always answers for one fill.
+# The trained map is not chapter 4's for the same move. There the question was "what if this were zero?", and
+# here it is "what if it were average?". An importance map always answers for one fill.
 #
 # Signed maps pass the test: they share nothing with those of a shuffled network. With the sign dropped they
 # keep a correlation of {glue:text}`taxi.stable.recommended.shuffled_unsigned:.2f`, which comes from the
@@ -327,16 +376,15 @@ chapter.table(
 #
 # The middle row is the sobering one. Two policies that fit the drivers equally well agree at only
 # {glue:text}`taxi.stable.recommended.training:.2f`. **Much of any one map belongs to the training run and
-# not to the drivers.** Averages over many states and seeds, such as the last chapter's pulls, are what can
-# be trusted.
+# not to the drivers.** Averages over many states and seeds, such as the last chapter's pulls, describe the
+# policy better. Claims about drivers need their own choices as well.
 
 # %% [markdown]
 # ## Where we depart from the paper
 #
 # - **The paper has no test against a known truth.** Everything in this chapter is ours.
 # - **`taxi.important_traffic` defaults to our setting**: mean fill, the control variate, and half smooth
-#   masks. Read its `signed` field. `explain.spatial_rise` keeps the paper's masks and zero fill as its
-#   defaults.
+#   masks. Read its `signed` field. Pass `**taxi.AS_PUBLISHED` for the paper's.
 
 # %% [markdown]
 # ## Exercises

@@ -6,7 +6,7 @@ import torch
 
 from xgail_lib import explain, taxi
 from xgail_lib.course import records
-from xgail_lib.course.studies.taxi import findings, masking, planted
+from xgail_lib.course.studies.taxi import cities, masking, planted, procedures, verdicts
 from xgail_lib.course.studies.taxi.claims import claims
 from xgail_lib.taxi.explaining.interventions import sectors
 
@@ -53,22 +53,42 @@ def test_covering_an_additive_model_hurts_most_with_every_top_region():
     assert drops[4] == pytest.approx(seen[1:].max((1, 2)).sum(), abs=1e-4) and (np.diff(drops) > 0).all()
 
 
-def test_held_out_blocks_share_no_cell_with_training(san_francisco):
-    tested = 0
-    for fold in range(5):
-        city = findings.without_fold(san_francisco, fold)
-        seen = np.concatenate([city.train.states, city.validation.states]) % city.grid.cells
-        assert not np.isin(city.test.states % city.grid.cells, seen).any()
-        tested += len(city.test.states)
-    assert tested == len(san_francisco.test.states)
-
-
 @pytest.mark.parametrize(
-    ("with_context", "maps_only", "holds"),
-    [((1, 2), (1, 2), True), ((-2, -1), (-2, -1), False), ((1, 2), (-2, -1), None), ((1, 2), (-1, 2), None)],
+    ("settled", "direction", "holds"), [(1, -1, True), (1, 1, False), (1, 0, False), (0, 0, None)]
 )
-def test_a_finding_gets_a_verdict_only_where_both_kinds_of_policy_agree(with_context, maps_only, holds):
+def test_a_claim_about_drivers_follows_the_recorded_verdict(settled, direction, holds):
     figures = defaultdict(float, records.all_figures())
-    for view, (low, high) in (("with_context", with_context), ("maps_only", maps_only)):
-        figures |= {f"taxi.pull.{view}.pickups.low": low, f"taxi.pull.{view}.pickups.high": high}
-    assert next(claim for claim in claims(figures) if claim.source == "Finding 1").holds is holds
+    figures |= {"taxi.finding.speed.settled": settled, "taxi.finding.speed.direction": direction}
+    assert next(claim for claim in claims(figures) if claim.source == "Finding 3").holds is holds
+
+
+def test_the_test_cities_cover_every_kind_and_share_no_seed_with_tuning():
+    tested, tuned = cities.benchmark_cities(), cities.benchmark_cities(cities.TUNING_SEED)
+    assert len(tested) >= 40 and not {w.seed for _, w in tested} & {w.seed for _, w in tuned}
+    for kind in cities.KINDS:
+        worlds = [world for each, world in tested if each == kind]
+        assert 3 * sum(not any(world.likes) for world in worlds) == len(worlds)
+        assert {3, 500} <= {world.taxis for world in worlds}
+
+
+def test_a_verdict_is_false_unless_it_is_true_or_unclear():
+    truth = {"pickups": 1, "volume": 0, "speed": -1, "waiting": 0, "jams": 0}
+    said = {"pickups": 1, "volume": 1, "speed": 0, "waiting": None, "jams": 0}
+    trials = [
+        {"kind": "shared", "taxis": 100, "truth": truth, "said": {"ours": said}},
+        {"kind": "hidden", "taxis": 8, "truth": truth, "said": {"ours": dict.fromkeys(truth)}},
+    ]
+    found = verdicts.scores(trials, "ours")
+    assert (found["false"], found["false.shared"], found["false.hidden"]) == pytest.approx((0.2, 0.4, 0))
+    assert (found["false_of_firm"], found["found"], found["cleared"]) == pytest.approx((0.5, 0.5, 0))
+
+
+def test_the_papers_procedure_reads_a_known_policy_rightly(observe):
+    ahead = torch.from_numpy(sectors(2)).flatten(1).float()
+
+    def policy(x):
+        return torch.nn.functional.pad((x[:, 1] - x[:, 3]).flatten(1) @ ahead.T, (0, 2)).softmax(1)
+
+    said = procedures.by_pictures(procedures.read_pictures(policy, observe, 8))
+    assert (said["pickups"], said["speed"]) == (1, -1)
+    assert procedures.by_pulls(policy, observe)["volume"] == 0

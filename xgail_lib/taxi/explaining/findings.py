@@ -95,7 +95,7 @@ def retest_findings(policy: Model, observe: Observer, tastes: Sequence[Taste] | 
     city = observe.city
     by_channel = {taste.channel: taste for taste in tastes or measure_tastes(city)}
     layers = [name for name in by_channel if name not in FINDINGS]
-    statements = FINDINGS | {name: (f"Drivers head toward high {name}", 1) for name in layers}
+    statements = FINDINGS | {name: (f"Drivers head for places high in {name}", 1) for name in layers}
 
     states = city.sample_states(PULL_STATES)
     pulled = dict(zip([*TRAFFIC, *layers], pulls(policy, observe, states).T, strict=True))

@@ -2,7 +2,8 @@
 
 A pickup happens only where a vacant taxi went, so a count of pickups flatters the places that drivers
 choose for any reason. Pickups for each vacant minute err the other way, since rivals share passengers.
-The other channels are measured on taxis with a fare, whose drivers are not choosing where to seek.
+The other channels are measured on taxis with a fare, whose drivers are not choosing where to seek. If
+fares steered round crowds of vacant taxis, that would pass for a dislike of traffic.
 """
 
 from typing import NamedTuple

@@ -116,12 +116,7 @@ def judge(channel: str, estimates: Sequence[Estimate]) -> Taste:
         return taste(None, "Choices lean one way nearby and the other way far off. No one taste does that.")
     if shown:
         reach, sign = next(iter(shown.items()))
-        return taste(
-            sign,
-            f"Every way of measuring shows it: a usual difference {REACH_WORDS[reach]} changes the odds of "
-            f"going that way by {_percentages(at[reach])}.",
-            reach,
-        )
+        return taste(sign, f"Every way of measuring shows it. {_effect(at[reach])}", reach)
     if _short_of(0, deciding) < 1:
         return taste(0, f"Every way of measuring rules out a {NO_TASTE:.0%} change in the odds, near or far.")
 
@@ -130,16 +125,16 @@ def judge(channel: str, estimates: Sequence[Estimate]) -> Taste:
     sign, nearest = min(options, key=lambda option: _short_of(*option))
     if math.isfinite(_short_of(sign, nearest)):
         limiting = max(nearest, key=lambda estimate: _short_of(sign, [estimate]))
-        leaning = {1: "leans toward it", -1: "leans away from it", 0: "finds little"}[sign]
+        where = REACH_WORDS[limiting.reach]
+        leaning = {1: f"leans toward it {where}", -1: f"leans away from it {where}", 0: "finds little"}[sign]
         needs = _needs_more(limiting.widest, _short_of(sign, nearest) ** 2)
         return taste(None, f"Every way of measuring {leaning}, but {needs}")
     reach = max(REACHES, key=lambda reach: max(abs(estimate.mean) for estimate in at[reach]))
     return taste(
         None,
-        f"It depends on how the maps are measured: a usual difference {REACH_WORDS[reach]} changes the odds "
-        f"by {_percentages(at[reach])}. The maps record the drivers' own choices, so more traces are "
-        "unlikely to settle it. A map that the taxis do not make could, such as one of requests for rides "
-        "or from road sensors.",
+        f"It depends on how the maps are measured. {_effect(at[reach])} The maps record the drivers' own "
+        "choices, so more traces are unlikely to settle it. A map that the taxis do not make could, such as "
+        "one of requests for rides or from road sensors.",
     )
 
 
@@ -170,10 +165,14 @@ def _estimates(way: str, fit: Fitted, weights: np.ndarray) -> list[Estimate]:
     return estimates
 
 
-def _percentages(estimates: Sequence[Estimate]) -> str:
+def _effect(estimates: Sequence[Estimate]) -> str:
+    """The range of some estimates at one reach, as a sentence."""
     changes = np.expm1(np.clip([estimate.mean for estimate in estimates], -10, 10))
     least, most = (f"{change:+.0%}".replace("-", "−") for change in (changes.min(), changes.max()))
-    return least if least == most else f"{least} to {most}"
+    return (
+        f"When one side of a taxi has more of it {REACH_WORDS[estimates[0].reach]}, by as much as sides "
+        f"usually differ, the odds of going that way change by {least}{f' to {most}' * (least != most)}."
+    )
 
 
 _NEVER_SHIFTS = (
@@ -217,11 +216,11 @@ def _too_noisy(reliability: float) -> str | None:
 
 
 def _needs_more(over: str, times: float) -> str:
-    many = f"about {math.ceil(times)} times as many" if times <= 20 else "over 20 times as many"
+    many = f"about {math.ceil(times)} times as" if times <= 20 else "over 20 times as"
     if over == "places":
         return (
-            f"the estimate differs too much between districts to be sure. It would take {many} busy "
-            "districts. More taxis or days help only as far as the maps are noisy."
+            "the estimate differs too much between parts of the city to be sure. It would take a fleet that "
+            f"is busy over an area {many} large. More taxis or days help only as far as the maps are noisy."
         )
     unit = {"days": "days", "cabs": "taxis"}[over]
-    return f"the estimate differs too much between {unit} to be sure. It would take {many} {unit}."
+    return f"the estimate differs too much between {unit} to be sure. It would take {many} many {unit}."

@@ -48,8 +48,8 @@ class SimulatedCity:
     `likes` weigh `TRAFFIC`. Every field has a standard deviation of 1. By default drivers like pickups,
     dislike speed, and ignore volume and waiting.
 
-    - `feedback`: at 1, pickups and volume rise wherever vacant taxis go. At 0 the city cancels both, as no
-      real one does.
+    - `feedback`: at 1, pickups and volume rise wherever vacant taxis go. At 0 the city works against both,
+      as no real one does: rivals share every passenger, and fares steer round the vacant taxis.
     - `sharing`: at 0 a passenger hails any taxi that passes, so twice the taxis make twice the pickups.
       At 1 rivals share a fixed number of passengers.
     - `correlation`: how far the four fields rise and fall together, as they do toward a downtown.

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 
 from xgail_lib.course.claims import Claim, quote
-from xgail_lib.course.studies.taxi.runs import SEEDS
+from xgail_lib.taxi.explaining.findings import FINDINGS, VERDICTS
 
 Figures = Mapping[str, float]
 SMOOTH = 0.3  # the least Moran's I that we call smooth: half that of real maps
+LEAST_LEAD = 0.01  # in probability; a smaller lead would not show in the paper's figure
+MOST_FALSE = 0.05
 SETTINGS = {
     "published": "as printed",
     "released": "with the released code's changes",
     "recommended": "with ours",
 }
-EXPLAINERS = {"spatial_am": "SpatialAM", "published": "SpatialRISE"}
 
 
 def claims(figures: Figures) -> list[Claim]:
@@ -25,35 +26,44 @@ def _above(figures: Figures, name: str, rival: str | float) -> bool:
     return figures[f"{name}.low"] > (figures[f"{rival}.high"] if isinstance(rival, str) else rival)
 
 
+def _sign(figures: Figures, name: str) -> bool | None:
+    """True if a 95% interval lies above zero, False if below, and None if it spans zero."""
+    return True if figures[f"{name}.low"] > 0 else False if figures[f"{name}.high"] < 0 else None
+
+
 def _each(figures: Figures, pattern: str, labels: Mapping[str, str], style: str = ".2f") -> str:
     return "; ".join(f"{label} {quote(figures, pattern.format(key), style)}" for key, label in labels.items())
 
 
 def _about_learning(figures: Figures) -> list[Claim]:
-    table = figures["taxi.cell_table.nll"]
+    table, heading_table = figures["taxi.cell_table.nll"], figures["taxi.heading_table.nll"]
     return [
         Claim(
-            "GAIL recovers the drivers' strategy (taken as: it beats a count table by cell on test days), "
-            "given our classifier, which is told the policy",
+            "GAIL recovers the drivers' strategy (taken as: on the paper's observation, it beats a count "
+            "table by cell on test days), given our classifier, which is told the policy",
             "section 5",
             "no fit reported",
-            f"NLL {quote(figures, 'taxi.seeds.default.nll', '.4f')}, against {table:.4f}",
-            figures["taxi.seeds.default.nll.high"] < table,
+            f"NLL {quote(figures, 'taxi.seeds.paper_observation.nll')}, against {table:.3f}. Told the "
+            f"heading too, it reaches {quote(figures, 'taxi.seeds.default.nll')}, against "
+            f"{figures['taxi.best_table.nll']:.3f} for the best of all tables",
+            figures["taxi.seeds.paper_observation.nll.high"] < table,
             2,
         ),
         Claim(
-            "The same with eq. 4's plain classifier",
+            "The same with eq. 4's plain classifier, on our policy, against a table that knows the heading",
             "section 2.1",
             "no fit reported",
-            f"NLL {quote(figures, 'taxi.plain.nll')}, from one seed",
-            figures["taxi.plain.nll"] < table,
+            f"NLL {quote(figures, 'taxi.plain.nll')}, against {heading_table:.3f}, from one seed and rate",
+            figures["taxi.plain.nll"] < heading_table or None,  # one failed run does not settle it
             2,
         ),
         Claim(
             "The same with the paper's layers and learning rate. It states neither widths nor batch size",
             "appendix A.2",
             "no fit reported",
-            f"NLL {quote(figures, 'taxi.paper.nll')} on our reading of them, from one seed",
+            f"200 epochs are {figures['taxi.paper.million_updates_in_all']:.1f} million updates here, "
+            f"{figures['taxi.paper.days_in_all']:.1f} days on one core, and we have not run them. Its layers "
+            f"alone, cloned at a higher rate, reach NLL {figures['taxi.paper_layers.nll']:.3f}",
             None,
             2,
             testable=False,
@@ -61,8 +71,14 @@ def _about_learning(figures: Figures) -> list[Claim]:
     ]
 
 
+def _if_alike(as_printed: bool, with_realness: bool) -> bool | None:
+    """Fig. 7b can be read in two ways, and has a verdict only if both give the same."""
+    return as_printed if as_printed == with_realness else None
+
+
 def _about_am(figures: Figures) -> list[Claim]:
     methods = {"spatial": "SpatialAM", "l1": "L1", "l2": "L2"}
+    added = "With the realness term added to L1 and L2"
     return [
         Claim(
             "SpatialAM's answer is smooth like a real map, and plain and L2 answers are not (taken as: "
@@ -91,19 +107,38 @@ def _about_am(figures: Figures) -> list[Claim]:
             "At a large weight, all three methods are about equally real",
             "Fig. 7b",
             "realness above −0.005",
-            _each(figures, "taxi.am.{}.realness_at_100", methods, ".4f") + ". L1 and L2 both empty the maps",
-            all(_above(figures, f"taxi.am.{name}.realness_at_100", -0.005) for name in methods),
+            f"as printed: {_each(figures, 'taxi.am.{}.realness_at_100', methods, '.4f')}. {added}: "
+            + _each(figures, "taxi.am.added.{}.realness_at_100", methods, ".4f"),
+            _if_alike(
+                all(_above(figures, f"taxi.am.{name}.realness_at_100", -0.005) for name in methods),
+                # How hard a norm's weight bites depends on the maps' scale, so one baseline keeps it open.
+                any(
+                    _above(figures, f"taxi.am.added.{name}.realness_at_100", -0.005) for name in ("l1", "l2")
+                ),
+            ),
             3,
         ),
         Claim(
             "At equal realness, SpatialAM makes the action likeliest",
             "Fig. 7b",
             "0.41, above both",
-            _each(figures, "taxi.am.equally_real.{}", methods),
-            all(
-                _above(figures, "taxi.am.equally_real.spatial", f"taxi.am.equally_real.{name}")
-                for name in ("l1", "l2")
+            f"as printed: {_each(figures, 'taxi.am.equally_real.{}', methods)}. {added}: "
+            + _each(figures, "taxi.am.added.{}.output_at_100", methods, ".3f"),
+            _if_alike(
+                all(
+                    _above(figures, "taxi.am.equally_real.spatial", f"taxi.am.equally_real.{name}")
+                    for name in ("l1", "l2")
+                ),
+                all(_above(figures, f"taxi.am.added.lead_over_{name}", LEAST_LEAD) for name in ("l1", "l2")),
             ),
+            3,
+        ),
+        Claim(
+            "The time of day that SpatialAM generates is one at which drivers favour the action",
+            "section 6.2.3",
+            "one example",
+            f"its share of real moves then changes by {quote(figures, 'taxi.am.time.lift', '+.3f')}",
+            _sign(figures, "taxi.am.time.lift"),
             3,
         ),
         Claim(
@@ -180,40 +215,40 @@ def _about_rise(figures: Figures) -> list[Claim]:
             6,
         ),
         Claim(
-            "The two explainers reveal what drivers like (taken as: in every simulated city, when "
-            "averaged over 100 states and read by sign)",
+            "The two explainers reveal what drivers want (taken as: in simulated cities, at most "
+            f"{MOST_FALSE:.0%} of the verdicts read from their pictures are false)",
             "section 6.2",
             "not measured",
-            "cities recovered: " + _each(figures, "taxi.simulated.{}.seeds_recovered", EXPLAINERS, ".0f"),
-            all(figures[f"taxi.simulated.{name}.seeds_recovered"] == len(SEEDS) for name in EXPLAINERS),
-            6,
+            f"{quote(figures, 'taxi.verdicts.paper.false', '.1%')} are false, against "
+            f"{quote(figures, 'taxi.verdicts.false', '.1%')} by our own procedure",
+            figures["taxi.verdicts.paper.false"] <= MOST_FALSE,
+            14,
         ),
     ]
 
 
 def _about_drivers(figures: Figures) -> list[Claim]:
-    views = {"with_context": "told place and time,", "maps_only": "from traffic alone,"}
-
-    def finding(statement: str, source: str, channel: str, sign: int) -> Claim:
-        """No verdict unless policies with and without channel 0 both pull clearly, and the same way."""
-        ends = {
-            figures[f"taxi.pull.{view}.{channel}.{end}"] * sign > 0
-            for view in views
-            for end in ("low", "high")
-        }
-        ours = "pull in points: " + _each(figures, f"taxi.pull.{{}}.{channel}", views, "+.3f")
-        return Claim(statement, source, "two pictures", ours, ends.pop() if len(ends) == 1 else None, 5)
+    def finding(channel: str, source: str) -> Claim:
+        """The verdict is that of `retest_findings`, as in a report."""
+        (statement, sign), name = FINDINGS[channel], f"taxi.finding.{channel}"
+        direction = int(figures[f"{name}.direction"]) * sign if figures[f"{name}.settled"] else None
+        ours = (
+            f"{VERDICTS[direction]}. Over the ways of measuring, the taste for it is "
+            f"{figures[f'{name}.far.least']:+.2f} to {figures[f'{name}.far.most']:+.2f} in log odds"
+        )
+        return Claim(statement, source, "two pictures", ours, None if direction is None else direction > 0, 5)
 
     return [
-        finding("Drivers go toward pickups", "Finding 1", "pickups", 1),
-        finding("Drivers avoid high volume", "Finding 2", "volume", -1),
-        finding("Drivers avoid long waits", "Finding 2", "waiting", -1),
-        finding("Drivers avoid high speed", "Finding 3", "speed", -1),
+        finding("pickups", "Finding 1"),
+        finding("jams", "Finding 2"),
+        finding("volume", "Finding 2"),
+        finding("waiting", "Finding 2"),
+        finding("speed", "Finding 3"),
         Claim(
             "The particular places: Longhua Market draws drivers, and Shenzhen North station repels them",
             "Fig. 10",
             "two pictures",
-            "that fleet is not public",
+            "the authors link a sample of their data and offer more on request; we have used neither",
             None,
             5,
             testable=False,

@@ -1,200 +1,153 @@
-"""The paper's three findings, tested by intervention, and whether the policy reads traffic at all."""
+"""The paper's findings in San Francisco, for its busiest and idlest cabs, and for five Shenzhen taxis."""
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
 from scipy.ndimage import gaussian_filter
 
 from xgail_lib.course.records import Lab, Result, recorded, recorded_as, with_intervals
 from xgail_lib.course.studies.taxi import san_francisco
-from xgail_lib.course.studies.taxi.runs import SEEDS, cost, seeds, trained
+from xgail_lib.course.studies.taxi.runs import PAPER_OBSERVATION, seeds, trained
 from xgail_lib.support import storage
+from xgail_lib.taxi.explaining.findings import Finding, retest_findings
 from xgail_lib.taxi.explaining.interventions import pulls, usual_swings
-from xgail_lib.taxi.learning.baselines import action_frequencies, cell_table, cell_time_table
-from xgail_lib.taxi.learning.evaluation import Predictor, direction_nll, nll, predict
+from xgail_lib.taxi.explaining.measures import PERIOD_HALF_HOURS
+from xgail_lib.taxi.explaining.tastes import REACHES, measure_tastes
+from xgail_lib.taxi.learning.fit import FREQUENCIES, POLICY, measure_fit
 from xgail_lib.taxi.learning.observations import Observer
 from xgail_lib.taxi.learning.recipes import Recipe
+from xgail_lib.taxi.learning.strategy import load_strategy
 from xgail_lib.taxi.world.channels import TRAFFIC
-from xgail_lib.taxi.world.city import SPLITS, ActionCounts, City, city_folder, load_city, narrowest
-from xgail_lib.taxi.world.grid import ACTIONS, PICKUP, SLOTS, STAY
+from xgail_lib.taxi.world.city import City, city_folder, load_city
+from xgail_lib.taxi.world.folds import pack_moves
+from xgail_lib.taxi.world.grid import PICKUP, STAY
+from xgail_lib.taxi.world.layers import Layer
+from xgail_lib.taxi.world.packing import narrowest, pack, unpack
+from xgail_lib.taxi.world.states import SLOTS_PER_PERIOD
+from xgail_lib.taxi.world.tally import Tally
 
-VIEWS = {"with_context": Recipe(), "maps_only": Recipe(reads_context=False)}
-SMALLER_STEPS = 3000  # for parts of the city or the fleet
-BLOCK = 4  # cells along a held-out block's side
-GAINS = {"gain": nll, "direction_gain": direction_nll}
+VIEWS = {"default": Recipe(), "paper_observation": PAPER_OBSERVATION}
+PLACEBO_WIDTHS = (1, 1.5, 2, 3, 4, 6)  # cells; one layer of each in every trial
 FIFTHS = ("top", "bottom")
+_FIFTHS_KIND = "table of decisions"
 SHENZHEN_VARIABLE = "XGAIL_SHENZHEN"
+
+
+def figures_of(prefix: str, found: Sequence[Finding]) -> dict[str, float]:
+    """Whether each finding is `settled`, its `direction`, and the range of its deciding estimates."""
+    figures: dict[str, float] = {}
+    for finding in found:
+        name = f"{prefix}.{finding.channel}"
+        figures[f"{name}.settled"] = int(finding.direction is not None)
+        figures[f"{name}.direction"] = finding.direction or 0
+        for reach in REACHES:
+            deciding = [each for each in finding.estimates if each.decides and each.reach == reach]
+            figures[f"{name}.{reach}.least"] = min(each.mean for each in deciding)
+            figures[f"{name}.{reach}.most"] = max(each.mean for each in deciding)
+    return figures
+
+
+@recorded_as("taxi_findings")
+def verdicts(lab: Lab) -> Result:
+    """What a report on San Francisco says, from the shipped policy."""
+    city = load_city()
+    found = retest_findings(load_strategy(city=city, device=lab.device).policy, Observer(city, lab.device))
+    return Result(figures_of("taxi.finding", found), details={"findings": [f.as_json() for f in found]})
 
 
 @recorded_as("taxi_interventions")
 def interventions(lab: Lab) -> Result:
-    """Each channel's pull on a moving driver, for policies with and without channel 0."""
+    """Each channel's pull on a moving driver, for our policy and for one on the paper's observation."""
     city = load_city()
-    observe, states = Observer(city, lab.device), city.sample_states(lab.scaled(1000, least=4))
-    found, runs = defaultdict(list), []
-    between_places = observe.maps.mean(0)[:, city.reachable].std(1)
-    for (view, recipe), seed in product(VIEWS.items(), seeds(lab)):
-        runs.append(trained(lab, city, replace(recipe, seed=seed)))
-        for name, pull in zip(
-            TRAFFIC, pulls(runs[-1].policy, observe, states, between_places).T, strict=True
-        ):
-            found[f"{view}.{name}_large"].append(pull.mean())
-        for name, pull in zip(TRAFFIC, pulls(runs[-1].policy, observe, states).T, strict=True):
-            found[f"{view}.{name}"].append(pull.mean())
-            found[f"{view}.{name}_positive"].append((pull > 0).mean())
-    settings = {"states": len(states), "swings": usual_swings(observe), "large_swings": between_places}
-    return Result(with_intervals("taxi.pull", found), seeds(lab), settings, dict(found), **cost(runs))
-
-
-@recorded_as("taxi_swapped_maps")
-def swapped_maps(lab: Lab) -> Result:
-    """How much worse the fit gets when the traffic, or channel 0's clock, is twelve hours wrong."""
-    city = load_city()
-    observe, space = Observer(city, lab.device), city.space
-    states, counts = city.test.where(np.isin(city.test.states, city.sample_states(lab.scaled(30_000))))
-    twelve_hours_on = space.at(space.day(states), space.slot(states) + SLOTS // 2, space.cell(states))
-    right, wrong = (observe(states), observe(twelve_hours_on))
-    inputs = {
-        "maps": torch.cat([right[:, :1], wrong[:, 1:]], 1),
-        "clock": torch.cat([wrong[:, :1], right[:, 1:]], 1),
-    }
+    observe, states = Observer(city, lab.device), city.sample_states(lab.scaled(500, least=4))
     found = defaultdict(list)
     for (view, recipe), seed in product(VIEWS.items(), seeds(lab)):
         policy = trained(lab, city, replace(recipe, seed=seed)).policy
-        usual = nll(predict(policy, observe, states), counts)
-        found[f"{view}.nll"].append(usual)
-        for name, seen in inputs.items():
-            swapped = torch.cat([policy(part) for part in seen.split(256)]).cpu().numpy()
-            found[f"{view}.wrong_{name}"].append(nll(swapped, counts) - usual)
-    return Result(with_intervals("taxi.swap", found), seeds(lab), {"states": len(states)})
+        for name, pull in zip(TRAFFIC, pulls(policy, observe, states).mean(0), strict=True):
+            found[f"{view}.{name}"].append(pull)
+    settings = {"states": len(states), "swings": usual_swings(observe)}
+    return Result(with_intervals("taxi.pull", found), seeds(lab), settings, dict(found))
 
 
-def block_folds(city: City) -> np.ndarray:
-    """(cells,): five folds of square blocks, laid so that no two blocks of a fold touch."""
-    row, column = np.divmod(np.arange(city.grid.cells), city.grid.columns)
-    return (row // BLOCK + 2 * (column // BLOCK)) % len(SEEDS)
-
-
-def without_fold(city: City, fold: int) -> City:
-    """A city whose training and validation decisions avoid a fold, and whose test decisions lie in it."""
-    held_out = block_folds(city) == fold
-    train, validation, test = (
-        split.where(held_out[city.space.cell(split.states)] == wanted)
-        for split, wanted in ((city.train, False), (city.validation, False), (city.test, True))
+def placebo_layers(city: City, seed: int) -> tuple[Layer, ...]:
+    """Smooth random maps that drift through the day. No driver has ever seen them."""
+    noise = np.random.default_rng(seed).normal(
+        size=(len(PLACEBO_WIDTHS), *city.hours.shape, *city.grid.shape)
     )
-    return replace(city, train=train, validation=validation, test=test)
-
-
-def neighbours_table(city: City) -> Predictor:
-    """Frequencies borrowed from the nearest cells that have any. It reads no traffic."""
-    counts = city.by_cell()
-    nearby = gaussian_filter(counts.reshape(*city.grid.shape, -1), BLOCK / 3, axes=(0, 1)).reshape(
-        counts.shape
+    return tuple(
+        Layer(f"placebo {width}", gaussian_filter(values, (0, PERIOD_HALF_HOURS, width, width), mode="wrap"))
+        for width, values in zip(PLACEBO_WIDTHS, noise, strict=True)
     )
-    nearby += len(ACTIONS) * counts.sum(0) / counts.sum()
-    return lambda states: (nearby / nearby.sum(1, keepdims=True))[city.space.cell(states)]
 
 
-@recorded_as("taxi_unseen_blocks")
-def unseen_blocks(lab: Lab) -> Result:
-    """The gain over action frequencies, in nats, on test days in blocks that training never saw."""
-    city = load_city()
-    observe, found, runs = Observer(city, lab.device), defaultdict(list), []
-    for fold in seeds(lab):
-        partial = without_fold(city, fold)
-        states, counts = partial.test
-        usual, guesses = (
-            action_frequencies(partial)(states),
-            {"neighbours": neighbours_table(partial)(states)},
-        )
-        for view, recipe in VIEWS.items():
-            runs.append(trained(lab, partial, replace(recipe, steps=SMALLER_STEPS, seed=fold)))
-            guesses[view] = predict(runs[-1].policy, observe, states)
-        for (name, guess), (gain, score) in product(guesses.items(), GAINS.items()):
-            found[f"{name}.{gain}"].append(score(usual, counts) - score(guess, counts))
-    for gain in GAINS:
-        found[f"lead.{gain}"] = np.subtract(found[f"maps_only.{gain}"], found[f"neighbours.{gain}"]).tolist()
-    settings = {"block": BLOCK, "steps": SMALLER_STEPS}
-    return Result(with_intervals("taxi.blocks", found), seeds(lab), settings, dict(found), **cost(runs))
-
-
-def fleet_fifths(city: City) -> dict[str, City]:
-    """The city with only the decisions of its most, or least, occupied fifth of cabs, on the fleet's maps."""
-    arrays, _ = storage.load(city_folder() / "fifths.npz", "table of decisions")
-    return {
-        fifth: replace(
-            city,
-            **{  # type: ignore[arg-type]
-                split: ActionCounts(
-                    *(arrays[f"{fifth}/{split}/{part}"].astype(np.int64) for part in ActionCounts._fields)
-                )
-                for split in SPLITS
-            },
-        )
-        for fifth in FIFTHS
-    }
+@recorded_as("taxi_placebo_layers")
+def placebos(lab: Lab) -> Result:
+    """How often San Francisco's real drivers are said to like or dislike a made-up map."""
+    city, trials, said = load_city(), list(range(lab.scaled(10))), []
+    for seed in trials:
+        tastes = measure_tastes(replace(city, layers=placebo_layers(city, seed)))
+        said += [taste.direction for taste in tastes[-len(PLACEBO_WIDTHS) :]]
+    counts = {"layers": len(said), "claimed": said.count(1) + said.count(-1), "cleared": said.count(0)}
+    return Result({f"taxi.placebo.{name}": count for name, count in counts.items()}, trials)
 
 
 def rebuild_fifths(archive: Path) -> None:
+    """Store the moves of the most and the least occupied fifth of cabs, only as finely as verdicts need."""
     arrays = {}
     for fifth in FIFTHS:
         group = san_francisco.prepare_san_francisco(archive, drivers=f"{fifth}-fifth")
-        for split, part in product(SPLITS, ActionCounts._fields):
-            arrays[f"{fifth}/{split}/{part}"] = narrowest(getattr(getattr(group, split), part))
-    storage.save(city_folder() / "fifths.npz", "table of decisions", arrays)
+        space, moves = group.space, group.moves_by_fold()
+        assert moves is not None
+        period_start = moves.half_hour // PERIOD_HALF_HOURS * PERIOD_HALF_HOURS * SLOTS_PER_PERIOD
+        state = space.arriving(space.pack(period_start, moves.cell), moves.heading, 0)
+        keys = pack_moves(space, state, moves.direction, moves.day_fold, moves.cab_fold)
+        folds = Tally.of(keys, moves.count)
+        arrays[f"{fifth}/states"], arrays[f"{fifth}/counts"] = folds.keys, narrowest(folds.counts)
+        arrays[f"{fifth}/actions"] = np.array(group.summary["action_counts"])
+    storage.save(city_folder() / "fifths.npz", _FIFTHS_KIND, pack(arrays))
 
 
 @recorded_as("taxi_fifths")
 def fifths(lab: Lab) -> Result:
-    """Do the cabs that are occupied most seek differently from those that are occupied least?"""
+    """The verdicts for the cabs that are occupied most, and least, with the whole fleet's maps and policy."""
     if archive := san_francisco.archive():
         rebuild_fifths(archive)
-    city = load_city()
-    observe, states = Observer(city, lab.device), city.sample_states(lab.scaled(300, least=4))
-    figures, found, runs = {}, defaultdict(list), []
-    for fifth, group in fleet_fifths(city).items():
-        actions = np.sum([getattr(group, split).counts.sum(0) for split in SPLITS], 0)
+    city, arrays = load_city(), unpack(storage.load(city_folder() / "fifths.npz", _FIFTHS_KIND)[0])
+    policy, observe = load_strategy(city=city, device=lab.device).policy, Observer(city, lab.device)
+    figures, details = {}, {}
+    for fifth in FIFTHS:
+        group = replace(city, folds=Tally(arrays[f"{fifth}/states"], arrays[f"{fifth}/counts"]))
+        found = retest_findings(policy, observe, measure_tastes(group))
+        actions = arrays[f"{fifth}/actions"]
         figures[f"taxi.fifths.{fifth}.minutes_a_pickup"] = actions.sum() / actions[PICKUP] * city.step / 60
         figures[f"taxi.fifths.{fifth}.stay_share"] = actions[STAY] / actions.sum()
-        for (view, recipe), seed in product(VIEWS.items(), seeds(lab)):
-            runs.append(trained(lab, group, replace(recipe, steps=SMALLER_STEPS, seed=seed)))
-            for name, pull in zip(TRAFFIC, pulls(runs[-1].policy, observe, states).mean(0), strict=True):
-                found[f"{fifth}.{view}.{name}"].append(pull)
-    for view, name in product(VIEWS, TRAFFIC):
-        top, bottom = (found[f"{fifth}.{view}.{name}"] for fifth in FIFTHS)
-        found[f"difference.{view}.{name}"] = np.subtract(top, bottom).tolist()
-    settings = {"states": len(states), "steps": SMALLER_STEPS}
-    return Result(figures | with_intervals("taxi.fifths", found), seeds(lab), settings, **cost(runs))
+        figures |= figures_of(f"taxi.fifths.{fifth}", found)
+        details[fifth] = [finding.as_json() for finding in found]
+    return Result(figures, details=details)
 
 
 @recorded_as("taxi_shenzhen")
 def shenzhen(lab: Lab) -> Result:
-    """A policy for each of five Shenzhen drivers, on the paper's grid, with maps from the other four.
-
-    Without the files, the last record stands.
-    """
+    """The fit and the verdicts for five taxis, on the paper's grid. Without the files, the record stands."""
     if not (source := os.environ.get(SHENZHEN_VARIABLE)):
         return recorded(shenzhen)
     from xgail_lib.taxi.preparing.prepare import Settings, prepare_city
     from xgail_lib.taxi.reading import ReadOptions
 
     paper_grid = Settings(bounds=(113.75, 22.44, 114.63, 22.87), cell_size=0.01)
-    found, runs = defaultdict(list), []
-    for driver in "01234":
-        city = prepare_city(
-            source, replace(paper_grid, drivers=driver), ReadOptions(timezone="Asia/Shanghai")
-        )
-        runs.append(trained(lab, city, Recipe(steps=1000)))
-        states, counts = city.test
-        found["policy"].append(nll(predict(runs[-1].policy, Observer(city, lab.device), states), counts))
-        for baseline in (action_frequencies, cell_table, cell_time_table):
-            found[baseline.__name__].append(nll(baseline(city)(states), counts))
-        found["decisions"].append(city.summary["decisions"])
-    found["gain"] = np.subtract(found["action_frequencies"], found["policy"]).tolist()
-    found["gain_over_table"] = np.subtract(found["cell_time_table"], found["policy"]).tolist()
-    return Result(with_intervals("taxi.shenzhen", found), 0, {"steps": 1000}, **cost(runs))
+    city = prepare_city(source, paper_grid, ReadOptions(timezone="Asia/Shanghai"))
+    policy, observe = trained(lab, city, Recipe()).policy, Observer(city, lab.device)
+    fit, found = measure_fit(policy, observe), retest_findings(policy, observe)
+    figures = {
+        "taxi.shenzhen.decisions": city.summary["decisions"],
+        "taxi.shenzhen.policy": fit.scores[POLICY][0],
+        "taxi.shenzhen.action_frequencies": fit.scores[FREQUENCIES][0],
+        "taxi.shenzhen.best_table": fit.scores[fit.best_table][0],
+    }
+    details = {"findings": [finding.as_json() for finding in found]}
+    return Result(figures | figures_of("taxi.shenzhen", found), 0, {"step": city.step}, details)

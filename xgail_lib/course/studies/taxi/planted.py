@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,13 +12,12 @@ import torch
 
 from xgail_lib import explain
 from xgail_lib.course.records import Lab, Result, recorded_as, with_intervals
-from xgail_lib.course.studies.taxi.runs import FILLS, STATES, cost, seeds, trained
+from xgail_lib.course.studies.taxi.runs import FILLS, PAPER_OBSERVATION, STATES, seeds, trained
 from xgail_lib.explain.models import Model, changeable, fill_values
 from xgail_lib.taxi.explaining.interventions import pulls, sectors
 from xgail_lib.taxi.explaining.maps import AS_PUBLISHED, RECOMMENDED, ideal_traffic, important_traffic
 from xgail_lib.taxi.learning.evaluation import given_a_move
 from xgail_lib.taxi.learning.observations import SHAPE, WINDOW, Observer
-from xgail_lib.taxi.learning.recipes import Recipe
 from xgail_lib.taxi.world.channels import TRAFFIC, TRAFFIC_CHANNELS
 from xgail_lib.taxi.world.city import load_city
 from xgail_lib.taxi.world.grid import DIRECTIONS
@@ -50,6 +49,8 @@ CANDIDATES: dict[str, dict[str, Any]] = {
     "mixed": {"sampler": "mixed"},
 }
 INDIFFERENCE = 0.25  # of the weaker of the like and the dislike
+PLAIN_DRIVERS = SimulatedCity(hidden=0, momentum=0, habit=0)  # they follow the channels and nothing else
+FEEDBACKS = {"cancelled": 0.0, "feedback": 1.0}
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,16 @@ def as_released(case: Planted, observe: Observer) -> np.ndarray:
     return ranking(case, observe, options, signed=False) / mask_sums.importance[0]
 
 
+def channel_only(case: Planted, observe: Observer) -> np.ndarray:
+    """It never calls the model. It ranks the decoy's channel above the rest, and its cells at random."""
+    scores = np.random.default_rng(case.state).random(SHAPE) + case.decoy.any((1, 2), keepdims=True)
+    maskable = changeable(SHAPE, TRAFFIC_CHANNELS, observe.valid(case.state))
+    return np.where(maskable, scores, np.nan)
+
+
+OTHERS = {"released": as_released, "channel_only": channel_only}
+
+
 def _auroc(case: Planted, scores: np.ndarray) -> float:
     return explain.auroc(scores[~np.isnan(scores)], case.causal[~np.isnan(scores)])
 
@@ -134,11 +145,11 @@ def planted_models(lab: Lab) -> Result:
     observe, count = Observer(load_city()), lab.scaled(STATES, least=4)
     found = defaultdict(list)
     for kind in ("aligned", "unaligned"):
-        for case, name in product(plant(observe, count, kind == "aligned", "test"), [*LADDER, "released"]):
+        for case, name in product(plant(observe, count, kind == "aligned", "test"), [*LADDER, *OTHERS]):
             if name in LADDER:
                 scores = ranking(case, observe, LADDER[name], signed=name not in UNSIGNED)
             else:
-                scores = as_released(case, observe)
+                scores = OTHERS[name](case, observe)
             for group in (kind, "all", "rising" if case.sign > 0 else "falling"):
                 found[f"{name}.{group}"].append(_auroc(case, scores))
             top = np.argsort(-np.nan_to_num(scores, nan=-np.inf), axis=None)[: case.causal.sum()]
@@ -174,32 +185,31 @@ def recovers(readings: np.ndarray, likes: tuple[float, ...]) -> bool:
 
 @recorded_as("taxi_simulated_drivers")
 def simulated_drivers(lab: Lab) -> Result:
-    """The whole pipeline, from a simulated city's raw GPS to what each explainer says its drivers like."""
-    readings, runs = defaultdict(list), []
-    for seed in seeds(lab):
-        world = SimulatedCity(seed, taxis=lab.scaled(300, least=10))
+    """What each explainer says that simulated drivers like, in cities without feedback and with it."""
+    readings = defaultdict(list)
+    for (kind, feedback), seed in product(FEEDBACKS.items(), seeds(lab)):
+        world = replace(PLAIN_DRIVERS, seed=seed, taxis=lab.scaled(100, least=10), feedback=feedback)
         city = world.prepare()
-        runs.append(trained(lab, city, Recipe(steps=1500, seed=seed)))
-        policy, observe = runs[-1].policy, Observer(city, lab.device)
-        states = city.sample_states(lab.scaled(STATES, least=2))
+        policy = trained(lab, city, replace(PAPER_OBSERVATION, seed=seed)).policy
+        observe, states = Observer(city, lab.device), city.sample_states(lab.scaled(STATES, least=2))
         actions = np.arange(len(states)) % DIRECTIONS
-        added = (
-            ideal_traffic(policy, observe, states, actions).observation - observe.mean(states).cpu().numpy()
-        )
+        ideal = ideal_traffic(policy, observe, states, actions).observation
+        added = (ideal - observe.mean(states).cpu().numpy())[:, 1:]
         # The rule is about where a moving taxi goes. Whether it moves at all is up to jams and passengers.
         headings = partial(_headings, policy)
-        readings["recommended"].append(leanings(headings, observe, states))
-        readings["published"].append(leanings(headings, observe, states, **AS_PUBLISHED))
-        readings["all_actions"].append(leanings(policy, observe, states))
-        readings["spatial_am"].append((added[:, 1:] * sectors()[actions, None]).sum((2, 3)).mean(0))
-        readings["intervention"].append(pulls(policy, observe, states).mean(0))
+        readings[f"{kind}.recommended"].append(leanings(headings, observe, states))
+        readings[f"{kind}.published"].append(leanings(headings, observe, states, **AS_PUBLISHED))
+        readings[f"{kind}.all_actions"].append(leanings(policy, observe, states))
+        readings[f"{kind}.spatial_am"].append((added * sectors()[actions, None]).sum((2, 3)).mean(0))
+        readings[f"{kind}.intervention"].append(pulls(policy, observe, states).mean(0))
     figures: dict[str, float] = {
         f"taxi.simulated.{name}.seeds_recovered": sum(recovers(row, world.likes) for row in rows)
         for name, rows in readings.items()
     }
-    figures["taxi.planted_seeds_recovered"] = figures["taxi.simulated.recommended.seeds_recovered"]
-    settings = {"likes": world.likes, "taxis": world.taxis, "steps": 1500, "states": len(states)}
-    return Result(figures, seeds(lab), settings, dict(readings), **cost(runs))
+    figures["taxi.simulated.seeds"] = len(seeds(lab))
+    figures["taxi.planted_seeds_recovered"] = figures["taxi.simulated.feedback.recommended.seeds_recovered"]
+    settings = {"likes": world.likes, "taxis": world.taxis, "states": len(states)}
+    return Result(figures, seeds(lab), settings, dict(readings))
 
 
 def _headings(policy: Model, observations: torch.Tensor) -> torch.Tensor:
