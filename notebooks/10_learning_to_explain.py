@@ -19,7 +19,7 @@ import torch
 
 from xgail_lib import pacman
 from xgail_lib.course.chapter import Chapter
-from xgail_lib.course.studies.pacman import frames, judging, learning, stress
+from xgail_lib.course.studies.pacman import frame_encoder, frames, judging, learning, stress
 from xgail_lib.course.studies.pacman.learning import FULL_MODEL, RULES, STATE_ONLY
 from xgail_lib.exercises import check
 from xgail_lib.pacman import learned
@@ -205,20 +205,63 @@ chapter.table(
 # Our build of the paper's full model reaches a test BLEU-4 of
 # **{glue:text}`verbal.bleu4_paper_model:.3f`**, against the published 0.501. That does not make it a better
 # model, since our agent and our template differ: compare rows, and not the two studies. Of the paper's
-# three conclusions from this table, only the first comes through whole. Each model was trained once, from
+# three conclusions from this table, we can confirm part of the first. Each model was trained once, from
 # seed 0, so our intervals cover the luck of the test games and not that of training.
 #
 # - **The two extra inputs help.** Together with attention, they are worth {glue:text}`verbal.gap.3_2:.2f`
-#   to ResNet, {glue:text}`verbal.gap.5_4:.2f` to VGG and {glue:text}`verbal.gap.7_6:.2f` to the proposed
-#   encoder. No wonder: the rules read the saliency, and a model without it must guess what the agent
-#   values.
+#   to ResNet and {glue:text}`verbal.gap.5_4:.2f` to VGG. No wonder: the rules read the saliency, and a model
+#   without it must guess what the agent values.
 # - **Attention is worth very little.** Model 7 leads model 1, which lacks it, by
 #   {glue:text}`verbal.gap.7_1:.3f` (paired 95% interval {glue:text}`verbal.gap.7_1.low:.3f` to
 #   {glue:text}`verbal.gap.7_1.high:.3f`), a gap that another seed might reverse. The paper's is 0.335.
-# - **Here the proposed encoder comes last of the three, not first.** VGG scores
-#   {glue:text}`verbal.bleu4.model5:.3f` and ResNet {glue:text}`verbal.bleu4.model3:.3f`, and from the
-#   frames alone they lead by far more. They do have about twice the weights. The first exercise suggests
-#   another reason, and the departures below a third.
+# - **On the proposed encoder we have no verdict.** VGG scores {glue:text}`verbal.bleu4.model5:.3f` and ResNet
+#   {glue:text}`verbal.bleu4.model3:.3f`, with about twice the weights. But our model 6 failed to train, and
+#   models 1 and 7 have the same frame encoder.
+#
+# ### Why model 6 failed
+
+# %% tags=["remove-input"]
+chapter.recompute(judging.what_sentences_say)
+repair = chapter.stored(frame_encoder.frame_encoder).figures
+
+# %% [markdown]
+# Model 6 names the move that she is making {glue:text}`verbal.action.model6:.0%` of the time. Her heading
+# alone gives {glue:text}`verbal.action.heading:.0%`, and VGG gets {glue:text}`verbal.action.model4:.0%` from
+# the same frames. So look inside the frame encoder. We ship model 7's: at what share of places is each unit
+# of its first layer switched on?
+
+# %%
+first_layer = learned.load_explainer("paper").encoders[0].trunk[0]
+with torch.no_grad():
+    switched_on = (first_layer(candidates.inputs().frames) > 0).float().mean(dim=(0, 2, 3))
+print("never on:", int((switched_on < 0.01).sum()), "always on:", int((switched_on > 0.99).sum()))
+print("of", len(switched_on))
+
+# %% [markdown]
+# A ReLU that is never on is dead, and one that is always on is linear, so this layer detects almost nothing.
+# Raw frames are all positive and nearly alike. Each update therefore moves all 1,500 weights of a kernel the
+# same way, and the sum swamps the few pixels that differ. Our ResNet and VGG escape because their batch norm
+# comes before the ReLU. The repair keeps the paper's layers, and centres what they read.
+
+# %% tags=["hide-input"]
+chapter.source(encoders.centred)
+chapter.table(
+    ["frames", "stuck units", "right move", "95% interval"],
+    [
+        [
+            name,
+            *(f"{repair[f'verbal.repair.{name}.{key}']:.0%}" for key in ("stuck", "move")),
+            " to ".join(f"{repair[f'verbal.repair.{name}.move.{end}']:.0%}" for end in ("low", "high")),
+        ]
+        for name in ("raw", "centred")
+    ],
+)
+
+# %% [markdown]
+# That is a short trial from one seed: an encoder a quarter as wide, trained for
+# {glue:text}`verbal.repair.updates` updates to name the move alone, and marked on a validation game. A new
+# `PaperExplainer` centres its frames, but **the seven models on this page were trained on raw frames**. Until
+# they are trained again, every comparison that rests on model 6 is inconclusive.
 #
 # ## Where does it look?
 #
@@ -259,9 +302,9 @@ chapter.table(
 # %% [markdown]
 # Both tests put **saliency first**, not position. But they disagree about the frames, which draw
 # {glue:text}`verbal.attention.frames:.0%` of the attention, more than the positions do, and yet can be
-# swapped for another moment's at a cost of only {glue:text}`verbal.swap_cost.frames:.2f` nats. The picture
-# above suggests how: the weights must sum to 1, so the model rests its attention on the frames for words
-# like "Pac-Man" and "to", which need no input at all.
+# swapped for another moment's at a cost of only {glue:text}`verbal.swap_cost.frames:.2f` nats. We have
+# seen why the frames tell it little. The weights must sum to 1, so the model rests its attention on
+# the frames for words like "Pac-Man" and "to", which need no input at all.
 #
 # ## Try to prove it wrong: predicting the next move
 #
@@ -294,7 +337,7 @@ chapter.table(
 
 # %% [markdown]
 # Keeping her heading scores {glue:text}`verbal.next.heading.all:.1%`, so in our games the paper's 64% would
-# be no achievement. Model 6 does not reach even that. Model 7 scores
+# be no achievement. Model 6 does not reach even that, but has the fault that we found above. Model 7 scores
 # **{glue:text}`verbal.next_action_accuracy:.1%`** ({glue:text}`verbal.next.model7.all.low:.1%` to
 # {glue:text}`verbal.next.model7.all.high:.1%`), and foresees most turns. Yet its lead over repeating the
 # last push is {glue:text}`verbal.next.model7.over_repeat:+.1%`
@@ -345,7 +388,7 @@ chapter.show(
 #   GRU.
 # - **From feature maps to a vector** is a step that the paper leaves open. We keep each feature's maximum
 #   on a 6 × 6 grid and over the whole map. That may be too coarse for the proposed encoder when it has only
-#   the frames, so model 6's poor showing could be our doing. Our ResNet (four blocks) and VGG (eight
+#   the frames. Our ResNet (four blocks) and VGG (eight
 #   convolutions) are small, and trained from scratch.
 # - **Half of the training pairs are shown in a mirror**, with left and right swapped, and saliency is
 #   compressed by asinh. The optimiser is AdamW, with dropout after the grid. The paper gives no training

@@ -55,13 +55,9 @@ def _train(design: str, lab: Lab) -> Result:
 @recorded_as("pacman_pixel_agent")
 def pixel_agent(lab: Lab) -> Result:
     """Distil the distance agent into a network that reads pixels, and ship it."""
-    lessons = replace(
-        LESSONS,
-        **{
-            name: lab.scaled(getattr(LESSONS, name), least=4)
-            for name in ("rounds", "games", "batch", "memory")
-        },
-    )
+    sizes: dict[str, Any] = {name: getattr(LESSONS, name) for name in ("rounds", "games", "batch", "memory")}
+    sizes = {name: lab.scaled(size, least=4) for name, size in sizes.items()}
+    lessons = replace(LESSONS, **sizes)
     agent, log = distil(load_agent(), lessons, lab.scratch / "agent_pixels.safetensors", device=lab.device)
     agent.save(agent_path("pixels"))
     figures = {

@@ -28,7 +28,8 @@ _KIND = "record of an audit's evidence"
 @recorded_as("pacman_audit_limits")
 def audit_limits(lab: Lab) -> Result:
     """Choose each method's limits, and each rival's best variant, on two agents trained for the purpose."""
-    cases, seconds = [], 0.0
+    cases: list[tuple[str, Evidence]] = []
+    seconds = 0.0
     for seed, flaws in PRACTICE_FLAWS.items():
         recipe = replace(PRACTICE, seed=seed, steps=lab.scaled(PRACTICE.steps), games=lab.scaled(32, least=4))
         agent, log = train_agent(recipe, lab.scratch / f"practice_agent_{seed}.safetensors", progress=False)
@@ -68,7 +69,8 @@ def planted_flaws(lab: Lab) -> Result:
     chosen = recorded(audit_limits).details
     # Ours is scored with the limits that the library ships, since those are what a user gets.
     chosen["verified"] = {family: (0, limit) for family, limit in LIMITS.items()}
-    rows, seconds = [], 0.0
+    rows: list[dict[str, Any]] = []
+    seconds = 0.0
     for number, (group, name, flaw, agent) in enumerate(_suspects(lab)):
         evidence, took = _evidence(agent, f"{group} {name} {flaw}", FIRST_SCORING_SEED + GAMES * number, lab)
         seconds += took

@@ -37,7 +37,7 @@ def frame_encoder(lab: Lab) -> Result:
             shipped.encoders[0], sample if shipped.settings["raw_frames"] else centred(sample)
         ),
     }
-    for name, prepare in {"raw": nn.Identity(), "centred": centred}.items():
+    for name, prepare in (("raw", lambda frames: frames), ("centred", centred)):
         torch.manual_seed(0)
         encoder = Encoder("proposed", 3 * HISTORY, WIDTH, 4 * WIDTH, pooled=False, dropout=0.1)
         model = nn.Sequential(encoder, nn.Linear(4 * WIDTH, len(MOVES)))

@@ -75,7 +75,7 @@ def verified_coverage(lab: Lab) -> Result:
     agent, rams, rng = load_agent(), recorded_rams(), np.random.default_rng(1)
     frames = rams[spread(rams, lab.scaled(1500, least=20), junctions=True)]
     said, seconds = zip(*(_timed(agent, ram) for ram in frames), strict=True)
-    by_chance = []
+    by_chance: list[bool] = []
     for ram, found in zip(frames, said, strict=True):
         if found and found.objects:
             trial = Trial(Decision(agent, ram))
@@ -144,12 +144,12 @@ def flips(lab: Lab) -> Result:
                 for removed, scores in zip(CONTROLS, agent.probe(ram)(groups), strict=True):
                     flipped[name, removed].append(float(scores.argmax() != move))
     figures = {}
-    for name in sizes:
-        figures[f"pacman.flips.{name}.objects"] = float(np.mean(sizes[name]))
+    for name in (*EXPLAINERS, "sarfa"):
+        figures[f"pacman.flips.{name}.objects"] = float(np.mean(sizes[name] or 0))
         for removed in CONTROLS:
             figures |= share(f"pacman.flips.{name}.{removed}", flipped[name, removed])
         gain = np.subtract(flipped[name, "named"], flipped[name, "matched"])
-        figures |= mean_over_play(f"pacman.flips.{name}.over_matched", gain)
+        figures |= mean_over_play(f"pacman.flips.{name}.over_matched", gain if len(gain) > 1 else np.zeros(2))
     return Result(figures, seed=0)
 
 
@@ -188,7 +188,7 @@ def unseen_changes(lab: Lab) -> Result:
             changed[kind].append(agent.act(edited) != move)
             for name, group in named.items():
                 touched[kind, name].append(bool(set(group) & set(affected)))
-    figures = {}
+    figures: dict[str, float] = {}
     for (kind, name), expected in touched.items():
         happened = np.array(changed[kind])
         weight = 0.5 / np.where(happened, happened.mean(), 1 - happened.mean())
