@@ -14,8 +14,8 @@ from xgail_lib.taxi.preparing.days import QUARTER, make_calendar
 from xgail_lib.taxi.preparing.fixes import Fixes
 from xgail_lib.taxi.preparing.prepare import city_from_fixes
 from xgail_lib.taxi.world.city import SPLIT_OF_FOLD, SPLITS, SUMS
-from xgail_lib.taxi.world.grid import DIRECTIONS, METRES_PER_DEGREE, STAY
-from xgail_lib.taxi.world.searches import read_table
+from xgail_lib.taxi.world.grid import ACTIONS, DIRECTIONS, METRES_PER_DEGREE, STAY
+from xgail_lib.taxi.world.searches import BROKEN_OFF, read_table
 
 MONDAY, DAY = 1_704_067_200, 86_400
 BOX = taxi.Settings(bounds=(1.0, 1.0, 1.06, 1.06), cell_size=0.005)
@@ -195,6 +195,18 @@ def test_a_cell_that_all_pass_but_one_taxi_haunts_is_left_out_and_accounted_for(
         return sum(count for name, count in summary.items() if name.startswith("decisions"))
 
     assert accounted(summary) - accounted(clean.summary) == (0 if drivers else 5 * 179)
+
+
+def test_a_search_that_drives_into_a_haunt_is_broken_off_so_no_advice_leads_there():
+    clean, city = prepare(fleet()), prepare(fleet(), lingers([0]))
+    beside = city.grid.cell_of(*HAUNT) - 1
+    before, after = (
+        np.bincount(rows["exit"], rows["visits"] * (rows["cell"] == beside))
+        for rows in (read_table(one, "exits") for one in (clean, city))
+    )
+    east = ACTIONS.index("east")
+    assert before[east] > 0 == after[east] and after[BROKEN_OFF] == before[BROKEN_OFF] + before[east]
+    assert before.sum() == after.sum()
 
 
 def test_a_rank_that_taxis_share_is_kept_unless_only_one_of_the_imitated_uses_it():

@@ -70,7 +70,7 @@ def assemble(
     counted = reachable & shared
     all_decisions = totals.decisions.counts.sum()
     # The tallies are as large as the city that they become, so each is let go once it is used.
-    searches = store_searches(totals.searches, shared, settings.day_classes)
+    searches = store_searches(totals.searches, shared, haunts, settings.day_classes)
     totals = replace(totals, searches=_USED)
     folds = totals.folds.where(counted[cell_of_moves(space, totals.folds)])
     totals = replace(totals, folds=_USED)

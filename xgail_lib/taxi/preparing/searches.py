@@ -18,6 +18,7 @@ from xgail_lib.taxi.world.grid import DIRECTIONS, Grid, action_of, metres
 from xgail_lib.taxi.world.searches import (
     BROKEN_OFF,
     DAYS_PER_SPLIT,
+    EXITS,
     FARE,
     HOURS_PER_PERIOD,
     POOLS_PER_SIDE,
@@ -70,7 +71,7 @@ def count_searches(
     return Tally(np.concatenate(keys), np.concatenate([tally.counts for tally in tallies]))
 
 
-def store_searches(searches: Tally, shared: np.ndarray, day_classes: int) -> Columns:
+def store_searches(searches: Tally, shared: np.ndarray, haunts: np.ndarray, day_classes: int) -> Columns:
     """`City.searches`, from the sum of every partition's `count_searches`, in the `shared` cells alone."""
     axes = _axes(len(shared), day_classes)
     starts = np.searchsorted(searches.keys, np.arange(len(axes) + 1) << KEY_BITS)
@@ -78,6 +79,8 @@ def store_searches(searches: Tally, shared: np.ndarray, day_classes: int) -> Col
         name: Tally(searches.keys[start:end] % (1 << KEY_BITS), searches.counts[start:end])
         for name, start, end in zip(axes, starts, starts[1:], strict=False)
     }
+    if haunts.any():
+        tables["exits"] = _broken_off_at(haunts, tables["exits"], tables["landings"], axes)
     groups = tables.pop("taxis")
     taxis = np.bincount(groups.keys, groups.counts >> STEP_BITS, GROUPS)
     pool = pool_groups(taxis)
@@ -214,6 +217,26 @@ def _tally(axes: Axes, columns: Columns, chosen: np.ndarray | slice) -> Tally:
     keys, steps = ordered >> LONGEST_BITS, ordered & (1 << LONGEST_BITS) - 1
     first = np.flatnonzero(np.diff(keys, prepend=-1) != 0)
     return Tally(keys[first], np.add.reduceat(steps | 1 << STEP_BITS, first))
+
+
+def _broken_off_at(haunts: np.ndarray, exits: Tally, landings: Tally, axes: dict[str, Axes]) -> Tally:
+    """Count a move that mostly ends in a haunt as a search broken off, since what came next is left out.
+
+    Otherwise advice would go on sending taxis that way, toward a cell in which its model lets none arrive.
+    """
+    _, cell, way, next_cell = np.unravel_index(landings.keys, tuple(axes["landings"].values()))
+    lead = np.zeros((len(haunts), EXITS), np.int64)  # of the moves into haunts over the others
+    np.add.at(lead, (cell, way), np.where(haunts[next_cell], 1, -1) * (landings.counts >> STEP_BITS))
+    shape = tuple(axes["exits"].values())
+    rows = dict(zip(axes["exits"], np.unravel_index(exits.keys, shape), strict=True))
+    cut = lead[rows["cell"], rows["exit"]] > 0
+    rows["exit"] = np.where(cut, BROKEN_OFF, rows["exit"])
+    rows["broken"] = np.where(cut, rows["day"] > 0, rows["broken"])
+    counts = np.where(cut, exits.counts >> STEP_BITS << STEP_BITS, exits.counts)  # no steps follow
+    keys, row = np.unique(np.ravel_multi_index(tuple(rows.values()), shape), return_inverse=True)
+    sums = np.zeros(len(keys), np.int64)
+    np.add.at(sums, row, counts)
+    return Tally(keys, sums)
 
 
 def _in_cells(table: Tally, axes: Axes, kept: np.ndarray) -> Tally:
