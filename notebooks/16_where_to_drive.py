@@ -229,8 +229,9 @@ chapter.table(
 # %% [markdown]
 # The model that learned the advice promises {glue:text}`taxi.advice.promised:.0%`. Real searches show
 # {glue:text}`taxi.advice.saved:.0%`, and that is the figure to quote. `taxi.advise` cuts every promise to the
-# share that real searches bore out, which is {glue:text}`taxi.advice.borne_out:.0%` of its minutes. Imitation
-# saves little, even of the best drivers.
+# share that real searches bore out, which is {glue:text}`taxi.advice.borne_out:.0%` of its minutes. So
+# the range beside one place's saving is the whole city's, rescaled, and is no evidence about that place.
+# Imitation saves little, even of the best drivers.
 #
 # ## Try to prove it wrong
 #
@@ -321,8 +322,8 @@ chapter.recompute(advice.best_drivers)
 chapter.show(
     pictures.plot_comparison(city, comparison),
     "**The best drivers' gain comes from where and how they seek, and hardly from when.** They spend less of "
-    "their seeking time at the airport. The 95% intervals are over cabs, which are kept only in pools of "
-    "five or more.",
+    "their seeking time at the airport. The 95% intervals are over cabs, which are stored only as sums "
+    "of five or more.",
     alt="A map that is red in central districts and blue at the airport, beside four bars of minutes saved.",
 )
 

@@ -19,25 +19,18 @@ from xgail_lib.taxi.advising.model import NO_ADVICE
 from xgail_lib.taxi.advising.wording import name_of_period
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import STEPS
-from xgail_lib.viz.maps import Box, draw_city
+from xgail_lib.viz.maps import Box, box_round, draw_city
+from xgail_lib.viz.route_names import name_routes
 from xgail_lib.viz.style import BLUE, GREY, PAGE_WIDTH, SIGNED
 
 _HALO = [patheffects.withStroke(linewidth=4.5, foreground="white")]
-LEAST_CELLS = 13  # across a map of one route
 
 
 def plot_advice(city: City, advice: Advice) -> Figure:
     """The advised route from one place, over the minutes that the fleet needs from each cell."""
-    lat, lon = np.array(advice.route).T
-    half = (
-        max(np.ptp(lat), np.ptp(lon), (LEAST_CELLS - 4) * city.grid.cell_size) / 2 + 2 * city.grid.cell_size
-    )
-    north, east = (lat.min() + lat.max()) / 2, (lon.min() + lon.max()) / 2
     figure = Figure(figsize=(3.6, 4.6), layout="constrained")
     axes = figure.subplots()
-    draw_minutes(
-        axes, city, advice.state, box=(east - half, east + half, north - half, north + half), names=5
-    )
+    draw_minutes(axes, city, advice.state, box=box_round(city, advice.route), names=5)
     draw_routes(axes, city, [advice])
     return figure
 
@@ -109,7 +102,11 @@ def draw_minutes(axes: Axes, city: City, state: int, *, box: Box | None = None, 
 
 
 def draw_routes(axes: Axes, city: City, routes: Sequence[Advice]) -> None:
-    """Each route as a line from a dot to an arrow, over whatever map is there. Several are numbered."""
+    """Each route as a line from a dot to an arrow, over whatever map is there. Several are numbered.
+
+    Its destination is ringed and named, and the map's other names give way to the routes.
+    """
+    name_routes(axes, routes)
     for number, advice in enumerate(routes, 1):
         lat, lon = np.array(advice.route).T
         axes.plot(lon, lat, color=BLUE, linewidth=2, path_effects=_HALO, scalex=False, scaley=False)
@@ -125,9 +122,12 @@ def draw_routes(axes: Axes, city: City, routes: Sequence[Advice]) -> None:
 
 def draw_place_shares(axes: Axes, city: City, comparison: Comparison, **options: Any) -> None:
     """Red where the top fifth spend more of their seeking time than the rest. `options` go to `draw_city`."""
-    options = {"label": "minutes more than the rest, in an hour's seeking", **options}
-    sizes = np.abs(np.ma.masked_invalid(np.array(comparison.place_shares, float)).compressed())
-    limit = np.quantile(sizes, 0.99) if len(sizes) else 1  # or one queue would wash out all the rest
+    shares = np.ma.masked_invalid(np.array(comparison.place_shares, float)).compressed()
+    label, limit = "minutes more than the rest, in an hour's seeking", 1.0
+    if len(shares):
+        limit = np.quantile(np.abs(shares), 0.99)  # or one queue would wash out all the rest
+        label += f"\n(cells reach {shares.min():+.2f} and {shares.max():+.2f})".replace("-", "−")
+    options = {"label": label, **options}
     colours = colormaps[SIGNED]
     colours.colorbar_extend = "both"  # type: ignore[assignment]
     draw_city(axes, city, comparison.place_shares, cmap=colours, norm=CenteredNorm(0, limit), **options)

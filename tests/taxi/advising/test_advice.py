@@ -140,8 +140,29 @@ def test_thin_data_is_named_and_gets_no_direction(san_francisco):
     plan = adviser_for(san_francisco).plan(1)
     cell = np.flatnonzero((plan.directions[:, ANY_HEADING] == NO_ADVICE) & san_francisco.reachable.ravel())[0]
     advice = taxi.advise(san_francisco, middle_of(san_francisco, 1, int(cell)))
-    assert advice.direction is advice.toward is None and not advice.reason
+    assert advice.direction is advice.toward is advice.minutes is advice.saved is None and not advice.reason
     assert advice.text.startswith("No advice") and "thin" in advice.text
+
+
+def test_a_place_that_nobody_sought_in_at_these_hours_gets_no_saving(san_francisco):
+    adviser = adviser_for(san_francisco)
+    unseen = ~adviser.train.visits(7).exits[:, ANY_HEADING].any(-1)
+    cell = np.flatnonzero(unseen & (adviser.plan(7).directions[:, ANY_HEADING] != NO_ADVICE))[0]
+    advice = taxi.advise(san_francisco, middle_of(san_francisco, 7, int(cell)))
+    assert advice.direction and advice.saved is advice.minutes is advice.as_json()["minutes"] is None
+    assert "no saving is given" in advice.headline and "sooner" not in advice.text
+
+
+def test_the_words_say_which_figures_are_the_whole_citys(san_francisco):
+    advice = taxi.advise(san_francisco, san_francisco.state_at("Daly City", "18:50"))
+    assert "whole city's 95% interval and not measured here" in advice.headline
+    text = taxi.measure_saving(san_francisco).text
+    assert text.startswith("Over the whole city") and "If many follow it" in text
+
+
+def test_all_held_out_days_are_counted_though_only_ten_are_kept_apart():
+    long = taxi.SimulatedCity(taxis=2, days=60).prepare()
+    assert taxi.measure_saving(long).days == len(long.summary["days"]["test"]) > 10
 
 
 def test_few_days_or_an_old_city_give_advice_from_a_model_and_say_so(city, small_city):
@@ -154,7 +175,7 @@ def test_few_days_or_an_old_city_give_advice_from_a_model_and_say_so(city, small
 def test_one_taxi_on_one_day_gets_an_answer():
     tiny = taxi.SimulatedCity(taxis=1, days=1).prepare()
     advice = taxi.advise(tiny, middle_of(tiny, 8, int(tiny.reachable.argmax())))
-    assert np.isfinite([advice.minutes, advice.usual_minutes]).all() and "thin" in advice.text
+    assert advice.minutes is None and np.isfinite(advice.usual_minutes) and "thin" in advice.text
     assert taxi.measure_saving(tiny).why_not and "5 full days" in taxi.compare_drivers(tiny).why_not
 
 

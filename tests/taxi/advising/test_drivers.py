@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.path import Path
+from matplotlib.text import Annotation
 
 from xgail_lib import taxi
 from xgail_lib.errors import InputError
@@ -11,6 +13,7 @@ from xgail_lib.taxi.advising.adviser import adviser_for
 from xgail_lib.taxi.advising.drivers import IS_TOP, _over_pools, _sides
 from xgail_lib.taxi.advising.trial import advised
 from xgail_lib.taxi.world.searches import pack_table, table_axes
+from xgail_lib.viz import report_maps
 from xgail_lib.viz.advice import plot_advice, plot_advice_map, plot_comparison
 
 CELLS = [100, 101]
@@ -106,3 +109,22 @@ def test_the_pictures_show_the_route_and_the_gap(city):
     for figure in (plot_advice(city, advice), plot_advice_map(city, advice.state, [advice])):
         assert np.array_equal(figure.axes[0].lines[-1].get_xydata()[:, ::-1], advice.route)
     assert plot_comparison(city, comparison).axes[1].patches[0].get_height() == comparison.gap.mean
+
+
+@pytest.mark.parametrize("place", ["Daly City", "Glen Park Station", "Powell Station", "the Marina"])
+def test_a_routes_map_names_its_destination_and_no_name_crosses_it(san_francisco, place):
+    advice = taxi.advise(san_francisco, san_francisco.state_at(place, "18:50"))
+    figure = plot_advice(san_francisco, advice)
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    route = Path(axes.transData.transform(np.array(advice.route)[:, ::-1]))
+    names = [text for text in axes.texts if isinstance(text, Annotation) and text.get_text()]
+    assert sum(advice.toward.lower().endswith(name.get_text().lower()) for name in names) >= 1
+    assert not any(route.intersects_bbox(name.get_window_extent(), filled=False) for name in names)
+
+
+def test_the_best_drivers_map_tells_of_values_beyond_its_scale(san_francisco):
+    comparison = taxi.compare_drivers(san_francisco)
+    label = plot_comparison(san_francisco, comparison).axes[0].images[0].colorbar.ax.get_xlabel()
+    assert f"−{-np.nanmin(comparison.place_shares):.2f}" in label
+    assert report_maps.best_drivers(san_francisco, comparison).key.ticks[0].startswith("≤")

@@ -52,6 +52,13 @@ def test_a_row_says_what_advise_and_the_policy_say(san_francisco, state, table):
     assert frame.importance_speed.count() == seen.sum()
 
 
+def test_no_saving_is_exported_without_advice_or_visits(table):
+    blank = (table["direction"] == "") | (table["visits"] == 0)
+    assert 0 < blank.sum() < len(blank)
+    for name in ("minutes", "saved_low", "saved_high"):
+        assert (np.isnan(table[name]) == blank).all()
+
+
 def test_csv_opens_in_pandas(san_francisco, table, tmp_path):
     found = pd.read_csv(taxi.write_cells(table, san_francisco.grid, tmp_path / "cells.CSV"))
     pd.testing.assert_frame_equal(found, pd.DataFrame(table).replace("", np.nan), check_dtype=False)
@@ -63,6 +70,8 @@ def test_polygons_open_in_gdal(san_francisco, table, tmp_path, ending):
     about, _, shapes, values = pyogrio.raw.read(path, columns=["minutes", "bearing"])
     assert about["crs"] == "EPSG:4326"
     np.testing.assert_allclose(values, [table["minutes"], table["bearing"]])
+    [ways] = pyogrio.raw.read(path, columns=["direction"])[3]
+    assert None in ways and ways.tolist() == [way or None for way in table["direction"]]
     squares = shapely.from_wkb(shapes)
     assert shapely.contains_xy(squares, table["lon"], table["lat"]).all() and shapely.is_ccw(
         squares[0].exterior
@@ -72,9 +81,9 @@ def test_polygons_open_in_gdal(san_francisco, table, tmp_path, ending):
 
 def test_a_raster_has_each_value_at_its_coordinates(san_francisco, table, tmp_path):
     with rasterio.open(taxi.write_cells(table, san_francisco.grid, tmp_path / "cells.tif")) as image:
-        band = image.descriptions.index("minutes") + 1
+        band = image.descriptions.index("usual_minutes") + 1
         found = np.ravel(list(image.sample(zip(table["lon"], table["lat"], strict=True), band)))
-        assert found == pytest.approx(table["minutes"])
+        assert found == pytest.approx(table["usual_minutes"])
         assert image.read(band, masked=True).count() == len(found)
         assert (image.crs, image.tags()["time"]) == ("EPSG:4326", "18:50")
 

@@ -19,6 +19,7 @@ from xgail_lib.taxi.world.searches import FARE
 STILL_SEEKING = 0.2  # a route is drawn until this share of its taxis is left without a fare
 THIN_VISITS = 30  # to a cell, in one period of the training days
 Z = 1.96
+SCALED = "scaled from the whole city's 95% interval and not measured here"
 FOR_ONE_TAXI = "This is advice for one taxi. If many follow it, they compete, and may all do worse."
 
 
@@ -31,10 +32,11 @@ class Advice:
     when: str
     direction: str | None  # None where too few searches passed to support any move
     toward: str | None  # a place, or its latitude and longitude
+    goal: tuple[float, float] | None  # the latitude and longitude of the cell that `toward` names
     route: tuple[tuple[float, float], ...]  # the latitude and longitude of each cell, from the taxi's own
-    minutes: float
+    minutes: float | None  # None without a direction, or if no training taxi sought here at these hours
     usual_minutes: float
-    saved: Interval | None  # their difference; None if real searches could not test the advice
+    saved: Interval | None  # their difference, with the whole city's interval scaled to it; None if untested
     reason: str  # "" unless the held-out days bear it out
     cautions: tuple[str, ...]
 
@@ -48,9 +50,14 @@ class Advice:
             if self.where.endswith(f" {self.toward}")
             else f"toward {self.toward}"
         )
+        if self.minutes is None:
+            return (
+                f"Head {self.direction}, {goal}. That rests on other hours, so no saving is given. "
+                f"The fleet needs about {usual} minutes from here."
+            )
         sooner = ""
         if self.saved:
-            sooner = ": {:.1f} sooner (95% interval {:z.1f} to {:z.1f})".format(*self.saved)
+            sooner = ": {:.1f} sooner ({:z.1f} to {:z.1f}, {})".format(*self.saved, SCALED)
         return (
             f"Head {self.direction}, {goal}. Expect a fare in {self.minutes:.1f} minutes, "
             f"against {usual} when driving as the fleet does{sooner}."
@@ -64,7 +71,10 @@ class Advice:
 
     def as_json(self) -> dict[str, Any]:
         saved = self.saved and {name: round(value, 2) for name, value in self.saved._asdict().items()}
-        minutes = {"minutes": round(self.minutes, 2), "usual_minutes": round(self.usual_minutes, 2)}
+        minutes = {
+            "minutes": self.minutes and round(self.minutes, 2),
+            "usual_minutes": round(self.usual_minutes, 2),
+        }
         return asdict(self) | minutes | {"saved": saved, "text": self.text}
 
 
@@ -82,17 +92,20 @@ def advise(city: City, state: int) -> Advice:
     goal = goal_of(plan, route)
     usual = float(plan.model.usual_minutes[cell, heading])
     saved = Interval(*(float(minutes[cell, heading]) for minutes in minutes_saved(adviser, period)))
+    has_saving = not np.isnan(saved.mean)
     lat, lon = np.round(city.grid.centre(np.array(route)), 6).tolist()
+    points = tuple(zip(lat, lon, strict=True))
     return Advice(
         state=int(state),
         where=name_of_cell(city, cell),
         when=name_of_period(city, period),
         direction=None if way == NO_ADVICE else ACTIONS[way],
         toward=None if way == NO_ADVICE else name_of_cell(city, goal).partition(" ")[2],
-        route=tuple(zip(lat, lon, strict=True)),
-        minutes=usual - saved.mean,
+        goal=None if way == NO_ADVICE else points[route.index(goal)],
+        route=points,
+        minutes=usual - saved.mean if has_saving else None,
         usual_minutes=usual,
-        saved=None if adviser.saving.share is None else saved,
+        saved=saved if has_saving and adviser.saving.borne_out is not None else None,
         reason="" if way == NO_ADVICE else _reason(adviser, period, cell, goal),
         cautions=_cautions(adviser, plan, cell, heading),
     )
@@ -117,11 +130,14 @@ def busiest_advice(city: City, count: int = 6) -> list[Advice]:
 
 @lru_cache(maxsize=12)
 def minutes_saved(adviser: Adviser, period: int) -> np.ndarray:
-    """(3, cells, 10): the minutes that the advice saves from each state, and the ends of their 95% interval.
+    """(3, cells, 10): the minutes that the advice saves from each state, and the ends of a range round them.
 
     A model flatters the moves that it picked. So its promise is cut to the share that the whole city's real
-    searches bore out or, failing those, a model of the held-out days. The interval joins that share's own
-    to how far the held-out model departs from a fixed share from place to place.
+    searches bore out or, failing those, a model of the held-out days. The range joins that share's 95%
+    interval to how far the held-out model departs from a fixed share from place to place. It is the same
+    multiple of the promise everywhere, so it is no evidence about any one place.
+
+    NaN where there is no advice, or where no taxi sought in that period of the training days.
     """
     plan, borne_out = adviser.plan(period), adviser.saving.borne_out
     promised, weights = plan.promised.clip(min=0), adviser.train.starts(period)
@@ -137,7 +153,9 @@ def minutes_saved(adviser: Adviser, period: int) -> np.ndarray:
         share, margin = borne_out.mean, np.hypot(discount * margin, borne_out.high - borne_out.mean)
     best = np.clip(share, 0, 1)
     shares = [best, min(share - margin, best), max(share + margin, best)]
-    return np.minimum(np.multiply.outer(shares, promised), plan.model.usual_minutes - plan.model.dwell)
+    saved = np.minimum(np.multiply.outer(shares, promised), plan.model.usual_minutes - plan.model.dwell)
+    visited = adviser.train.visits(period).exits.any(-1)
+    return np.where(visited & (plan.directions != NO_ADVICE), saved, np.nan)
 
 
 def follow(plan: Plan, cell: int, heading: int) -> tuple[int, ...]:
@@ -178,11 +196,12 @@ def _reason(adviser: Adviser, period: int, cell: int, goal: int) -> str:
         f"On held-out days at these hours, taxis there found a fare every {minutes[1] / fares[1]:.1f} minutes"
     )
     if beats(fares[0], minutes[0], fares[1], minutes[1]):
-        here = f"every {minutes[0] / fares[0]:.1f}" if fares[0] else f"none in {minutes[0]:.0f}"
-        return f"{there}, and here {here}."
+        if not fares[0]:
+            return f"{there}. Here, they sought for {minutes[0]:,.0f} minutes in all and found no fare."
+        return f"{there}, and here one every {minutes[0] / fares[0]:.1f} minutes."
     all_fares, all_minutes = visits.exits[:, ANY_HEADING, FARE].sum(), visits.minutes[:, ANY_HEADING].sum()
     if beats(all_fares - fares[1], all_minutes - minutes[1], fares[1], minutes[1]):
-        return f"{there}, and in the whole city every {all_minutes / all_fares:.1f}."
+        return f"{there}, and in the whole city one every {all_minutes / all_fares:.1f} minutes."
     return ""
 
 

@@ -51,9 +51,9 @@ class Saving:
 
     share: Interval | None  # by real held-out searches, with an interval over days: the figure to quote
     promised: float  # in the model of the training days
-    borne_out: Interval | None  # the minutes that real searches show, over those that it promises
+    borne_out: Interval | None  # the minutes that real searches show, over those that it promises, if any
     usual_minutes: float  # of seeking for each fare, on the held-out days
-    days: int
+    days: int  # of the calendar, that were held out
     why_not: str  # why there is no `share`, or ""
 
     @property
@@ -69,10 +69,13 @@ class Saving:
         source = f"the real searches of {self.days} days that the advice never saw"
         if self.is_shown:
             return (
-                f"Judged by {source}, a taxi that followed it would save {measured}. "
-                f"The fleet seeks for {self.usual_minutes:.1f} minutes a fare."
+                f"Over the whole city and week, one taxi that followed the advice would save {measured}, "
+                f"judged by {source}. If many follow it, they compete, and may all do worse."
             )
-        return f"No saving shows in {source}. They put what a taxi would save at {measured}."
+        return (
+            f"No saving shows in {source}. Over the whole city and week, they put what one taxi would save "
+            f"at {measured}."
+        )
 
 
 class Adviser:
@@ -127,9 +130,9 @@ class Adviser:
         return Saving(
             share=None if why_not else jackknife(sums["saved"] / sums["real"]),
             promised=float(promised / sums["usual"]),
-            borne_out=None if why_not else jackknife(sums["saved"] / max(promised, TINY)),
+            borne_out=None if why_not or promised < 1 else jackknife(sums["saved"] / promised),
             usual_minutes=float(held_out.minutes[:, ANY_HEADING].sum() / max(fares, 1)),
-            days=len(self.held_out.days),
+            days=sum(len(self.city.summary.get("days", {}).get(split, ())) for split in self.held_out.splits),
             why_not=why_not,
         )
 

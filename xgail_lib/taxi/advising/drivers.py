@@ -73,8 +73,9 @@ class Comparison:
             return [*found, f"That is no clear difference: the gap is {_minutes(self.gap)}."]
         found += [
             f"The gap is {_minutes(self.gap)}, and at the same hours {_minutes(self.matched_gap)}.",
-            f"When they seek accounts for {_minutes(self.when)}, where they seek for {_minutes(self.where)}, "
-            f"and how they seek in the same places at the same hours for {_minutes(self.how)}.",
+            f"Of the gap, {_minutes(self.when)} come from the hours that they work, {_minutes(self.where)} "
+            f"from the places where they seek, and {_minutes(self.how)} from finding fares sooner in the "
+            "same places at the same hours.",
         ]
         places = [
             f"{amount} time {place}"
@@ -153,8 +154,8 @@ def _why_not(city: City) -> str:
     if not city.searches["taxis_by_pool"].any():
         return (
             f"only {city.searches['ranked_taxis'][0]} cabs worked on both the training days and the others. "
-            f"It takes about {12 * FEWEST_TAXIS}, so that the top fifth fills two pools of {FEWEST_TAXIS} "
-            "and no one driver shows"
+            f"It takes about {12 * FEWEST_TAXIS}, so that the best fifth are enough to average without "
+            "showing any one driver"
         )
     return ""
 

@@ -89,7 +89,7 @@ def _advice(city: City, period: int, cells: np.ndarray) -> Table:
     saved, low, high = minutes_saved(adviser, period)[:, cells, ANY_HEADING]
     goals = np.array([goal_of(plan, follow(plan, cell, ANY_HEADING)) for cell in cells])
     goal_lat, goal_lon = np.round(city.grid.centre(goals), 8)
-    advised, tested = way != NO_ADVICE, adviser.saving.share is not None
+    advised, tested = way != NO_ADVICE, adviser.saving.borne_out is not None
     return {
         "usual_minutes": _tidy(usual),
         "minutes": _tidy(usual - saved),

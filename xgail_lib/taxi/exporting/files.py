@@ -56,7 +56,7 @@ def _geojson(table: Table, grid: Grid) -> bytes:
 def _geopackage(table: Table, grid: Grid) -> bytes:
     from pyogrio.raw import write
 
-    columns = [values.astype(object) if values.dtype.kind == "U" else values for values in table.values()]
+    columns = [_with_none(values) if values.dtype.kind == "U" else values for values in table.values()]
     layer = {"layer": "cells", "driver": "GPKG", "geometry_type": "Polygon", "crs": WGS_84}
     write(file := io.BytesIO(), shapely.to_wkb(_squares(table, grid)), columns, list(table), **layer)
     return file.getvalue()
@@ -91,10 +91,14 @@ def _squares(table: Table, grid: Grid) -> np.ndarray:
 
 
 def _rows(table: Table) -> list[dict[str, Any]]:
+    return [dict(zip(table, row, strict=True)) for row in zip(*map(_with_none, table.values()), strict=True)]
+
+
+def _with_none(values: np.ndarray) -> np.ndarray:
     """Plain values, with None for what is missing."""
-    missing = {name: v == "" if v.dtype.kind == "U" else np.isnan(v) for name, v in table.items()}
-    columns = [np.where(missing[name], None, values.astype(object)) for name, values in table.items()]  # type: ignore[call-overload]
-    return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
+    plain = values.astype(object)
+    plain[values == "" if values.dtype.kind == "U" else np.isnan(values)] = None
+    return plain
 
 
 _FORMATS: dict[str, tuple[Callable[[Table, Grid], bytes], str]] = {

@@ -41,7 +41,7 @@ def advice() -> Explorer:
 
 
 def _period(adviser: Adviser, period: int, cells: list[int]) -> View:
-    """Lists in the order of `cells`, with minutes in tenths."""
+    """Lists in the order of `cells`, with minutes in tenths, and None where no saving is given."""
     city, plan = adviser.city, adviser.plan(period)
     usual = plan.model.usual_minutes[:, ANY_HEADING]
     routes = [follow(plan, cell, ANY_HEADING) for cell in cells]
@@ -53,6 +53,6 @@ def _period(adviser: Adviser, period: int, cells: list[int]) -> View:
         "ways": plan.directions[cells, ANY_HEADING].tolist(),
         "routes": [np.diff(route).tolist() for route in routes],
         "goals": [goal_of(plan, route) for route in routes],
-        "tenths": np.rint(10 * minutes).astype(int).tolist(),
+        "tenths": [[None if np.isnan(one) else round(10 * one) for one in row] for row in minutes.tolist()],
         "thin": (visits < THIN_VISITS).astype(int).tolist(),
     }

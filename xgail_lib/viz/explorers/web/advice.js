@@ -95,8 +95,11 @@ function build(el, scenery, controls) {
     bars[0].paint(usual - saved, Math.max(usual, 30));
     bars[1].paint(usual, Math.max(usual, 30));
     note.textContent =
-      `It saves ${saved.toFixed(1)} minutes (95% interval ${low.toFixed(1)} to ${high.toFixed(1)}). ` +
-      (way ? "The ring marks where fares come quickest along the route. " : "That comes from advice further on. ") +
+      (now.tenths[1][index] === null
+        ? "Too few searches passed here at these hours to give a saving. "
+        : `It saves ${saved.toFixed(1)} minutes (${low.toFixed(1)} to ${high.toFixed(1)}, scaled from the whole ` +
+          "city's 95% interval and not measured here). ") +
+      (way ? "The ring marks where fares come quickest along the route. " : "") +
       (now.thin[index] ? "The data is thin here at these hours." : "");
     map.paint(now.map, route, now.goals[index]);
   };
