@@ -334,7 +334,8 @@ chapter.table(
 #
 # The other rows do not flatter GAIL. Boosted trees fit best of all, though they cannot be differentiated
 # and have no parts to read. Cloning beats the game, in less time. Rollouts fit worse, and do not reach the
-# best table. And eq. 4's plain classifier never settles, at the one learning rate that we tried for it.
+# best table. And eq. 4's plain classifier loses even to the table by cell, at the better of the two
+# learning rates that we tried for it.
 
 # %% tags=["hide-input"]
 figure, (everything, close) = plt.subplots(1, 2, figsize=(8, 3.2))
@@ -342,14 +343,14 @@ for name in ("default", "cloning", "rollouts", "plain", "paper_observation"):
     log = training.details[name]
     everything.plot(log["steps"], log["validation_nll"], label=NAMES[name])
     close.plot(log["steps"], log["validation_nll"])
-everything.set(xlabel="updates", ylabel="NLL on a sample of validation days", ylim=(1.25, 3.3))
+everything.set(xlabel="updates", ylabel="NLL on a sample of validation days", ylim=(1.25, 2.4))
 close.set(xlabel="updates", ylim=(1.29, 1.41), xlim=(0, 1650), title="closer")
 figure.legend(loc="outside upper center", ncols=3)
 chapter.show(
     figure,
-    "**The heading matters more than the way of training, so long as the game is stable.** The plain "
-    "classifier swings wildly, and we keep its best moment.",
-    alt="Five learning curves. Three fall to about 1.3, one to 1.5, and one swings far above.",
+    "**The heading matters more than the way of training, but for the plain classifier.** It stalls "
+    "at this gentle learning rate, and diverges at ten times as much.",
+    alt="Five learning curves. Three fall to about 1.3, one to 1.5, and one stalls near 1.75.",
 )
 older = chapter.stored(history.older_history)
 # %% [markdown]

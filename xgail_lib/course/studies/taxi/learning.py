@@ -49,7 +49,7 @@ TABLES = {
     "full_table": "table by cell, heading, standing and time",
 }
 UNSHIPPED = {
-    "plain": Recipe(knows_policy=False, rate=0.003),  # eq. 4's own classifier needs a gentler rate
+    "plain": Recipe(knows_policy=False, rate=3e-4),  # eq. 4's own classifier; at 3e-3 it diverges
     "paper": replace(PRESETS["paper"], steps=300),  # enough to time it
     "paper_layers": replace(PRESETS["paper"], method="cloning", steps=3000, rate=0.003, anneal=True),
 }
