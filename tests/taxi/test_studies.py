@@ -89,6 +89,6 @@ def test_the_papers_procedure_reads_a_known_policy_rightly(observe):
     def policy(x):
         return torch.nn.functional.pad((x[:, 1] - x[:, 3]).flatten(1) @ ahead.T, (0, 2)).softmax(1)
 
-    said = procedures.by_pictures(procedures.read_pictures(policy, observe, 8))
+    said = procedures.by_pictures(procedures.read_pictures(policy, observe))
     assert (said["pickups"], said["speed"]) == (1, -1)
     assert procedures.by_pulls(policy, observe)["volume"] == 0

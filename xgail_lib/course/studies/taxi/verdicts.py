@@ -39,7 +39,7 @@ def benchmark(lab: Lab) -> Result:
     cities = benchmark_cities()
     # A small budget takes cities from all over the list.
     chosen = np.linspace(0, len(cities) - 1, lab.scaled(len(cities), least=2)).round().astype(int)
-    trials = []
+    trials: list[Trial] = []
     for kind, world in (cities[index] for index in chosen):
         trial = _resumed(lab, _all_procedures, _within_budget(world, lab))
         trials.append({"kind": kind, "taxis": world.taxis, "truth": planted_directions(world)} | trial)
