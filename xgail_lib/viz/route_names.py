@@ -49,7 +49,7 @@ def name_routes(axes: Axes, routes: Sequence[Advice]) -> None:
         if name in goals or taken.intersects(_extent(name, on_map(text.xy[::-1]), side)):
             text.remove()
             for dot in list(axes.lines):
-                if dot.get_marker() == "o" and dot.get_color() == "k" and (dot.get_xydata() == text.xy).all():
+                if dot.get_color() == "k" and np.array_equal(dot.get_xydata(), [text.xy]):
                     dot.remove()
 
 

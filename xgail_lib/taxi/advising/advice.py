@@ -57,7 +57,8 @@ class Advice:
             )
         sooner = ""
         if self.saved:
-            sooner = ": {:.1f} sooner ({:z.1f} to {:z.1f}, {})".format(*self.saved, SCALED)
+            mean, low, high = self.saved
+            sooner = f": {mean:.1f} sooner ({low:z.1f} to {high:z.1f}, {SCALED})"
         return (
             f"Head {self.direction}, {goal}. Expect a fare in {self.minutes:.1f} minutes, "
             f"against {usual} when driving as the fleet does{sooner}."
