@@ -5,7 +5,7 @@ import pytest
 
 from xgail_lib.course.records import all_figures
 from xgail_lib.errors import InputError
-from xgail_lib.pacman import FLAWS, Flawed, audit_sentences, describe, read_scene
+from xgail_lib.pacman import FLAWS, Flawed, audit, audit_sentences, describe, read_scene
 from xgail_lib.pacman.auditing import LIMITS, Symptom, named_in
 from xgail_lib.pacman.language import DIRECTIONS, directions_of
 from xgail_lib.pacman.scene import GHOST_COLOURS, MOVES, maze_distances, without
@@ -78,6 +78,11 @@ def test_too_few_sentences_raise_no_alarm_and_say_so():
     assert (found.flaws, found.unchecked) == ((), FLAWS)
     assert "Too little was said" in found.text
     assert Symptom(0, 20).at_most == pytest.approx(1 - 0.05 ** (1 / 20))
+
+
+def test_an_agent_that_says_little_plays_more_games(agent):
+    three, unfixed = (audit(agent, games, steps=68).sentences for games in (3, None))
+    assert len(unfixed) == 4 * len(three) > 0
 
 
 def test_the_library_ships_the_limits_that_were_tuned():

@@ -39,6 +39,8 @@ def solution(name, old="", new=""):
         ("share_of_lead", "q[:, action]", "q.max(axis=1)", "Keep the move"),
         ("bleu_1", "(said & wanted).total()", "sum(said[word] for word in wanted)", "as many times"),
         ("bleu_1", "penalty * ", "", "short sentence"),
+        ("side_shares", "'upper'", "'above'", "both of its sides"),
+        ("side_shares", "one.kind == 'ghost'", "'ghost' in one.kind", "only the dangerous"),
         ("study_power", "< 0.05", "< 0.1", "two-sided"),
     ],
 )

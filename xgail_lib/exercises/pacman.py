@@ -8,10 +8,13 @@ from scipy.special import nctdtr, stdtrit
 
 from xgail_lib.exercises.expecting import expect
 from xgail_lib.pacman import Game, GameObject
+from xgail_lib.pacman.auditing import Named, symptoms
+from xgail_lib.pacman.flaws import BLIND_ON
+from xgail_lib.pacman.language import DIRECTIONS, NAMED_KINDS
 from xgail_lib.pacman.saliency import Probe
 from xgail_lib.pacman.scene import DOT, FOOD, GHOST, PELLET, read_scene, without
 
-__all__ = ["bleu_1", "food_left", "lead_saliency", "share_of_lead", "study_power"]
+__all__ = ["bleu_1", "food_left", "lead_saliency", "share_of_lead", "side_shares", "study_power"]
 
 Answer = Callable[..., Any]
 
@@ -45,6 +48,18 @@ def share_of_lead(answer: Answer, rng: np.random.Generator) -> None:
         probe, objects, lead = _random_probe(rng, strength)
         wanted = 1 - lead(objects) / lead([])
         expect(answer(probe, objects), wanted, f"Remove the objects together; give the share lost. {hint}")
+
+
+def side_shares(answer: Answer, rng: np.random.Generator) -> None:
+    cases = [
+        (DIRECTIONS[::2], [GHOST], "Give the shares of the ghosts above, right of, below and left of her."),
+        (DIRECTIONS, [GHOST], "A diagonal direction counts toward both of its sides."),
+        (DIRECTIONS, NAMED_KINDS, "Count only the dangerous ghosts, and divide by their number."),
+    ]
+    for directions, kinds, hint in cases:
+        named = [Named(str(rng.choice(kinds)), "", str(rng.choice(directions)), False) for _ in range(200)]
+        found = symptoms(named)
+        expect(answer(named), [found[flaw].seen / found[flaw].among for flaw in BLIND_ON], hint)
 
 
 def bleu_1(answer: Answer, rng: np.random.Generator) -> None:

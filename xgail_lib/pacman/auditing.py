@@ -17,6 +17,7 @@ from xgail_lib.pacman.scene import CHERRY, EDIBLE_GHOST, GHOST, GHOST_COLOURS, M
 from xgail_lib.pacman.verified import TOWARD, describe
 
 GAMES, STEPS, EVERY = 3, 900, 4  # an audit hears one moment in EVERY, from the first STEPS of each game
+MOST_GAMES, ENOUGH_GHOSTS = 12, 100  # an agent that dies early says little, so it plays more games
 FAMILIES = (
     dict.fromkeys(BLIND_TO, "ghost") | dict.fromkeys(BLIND_ON, "side") | {OBSESSED: "fruit", AFRAID: "fear"}
 )
@@ -83,16 +84,26 @@ class Audit:
         return "\n".join(lines)
 
 
-def audit(agent: Any, games: int = GAMES, *, seed: int = 0, env: Any = None, steps: int = STEPS) -> Audit:
-    """Let an agent play, and read its sentences for ten flaws. `agent` and `env` are as in `watch`."""
-    if games < 1 or steps < 1:
+def audit(
+    agent: Any, games: int | None = None, *, seed: int = 0, env: Any = None, steps: int = STEPS
+) -> Audit:
+    """Let an agent play, and read its sentences for ten flaws. `agent` and `env` are as in `watch`.
+
+    Unless `games` is given, it plays three, and then up to twelve until a hundred ghosts have been named.
+    """
+    if (games is not None and games < 1) or steps < 1:
         raise InputError(f"An audit needs at least one game and one step, not {games} and {steps}.")
-    said = [
-        describe(agent, moment.sight)
-        for game in range(games)
-        for moment in islice(watch(agent, seed + game, steps, env), 0, None, EVERY)
-    ]
-    return audit_sentences(found.text for found in said if found)
+    sentences: list[str] = []
+    for game in range(games or MOST_GAMES):
+        moments = islice(watch(agent, seed + game, steps, env), 0, None, EVERY)
+        sentences += [said.text for moment in moments if (said := describe(agent, moment.sight))]
+        if games is None and heard_enough(game + 1, [one for text in sentences for one in named_in(text)]):
+            break
+    return audit_sentences(sentences)
+
+
+def heard_enough(games: int, named: Sequence[Named]) -> bool:
+    return games >= GAMES and sum(one.kind == GHOST for one in named) >= ENOUGH_GHOSTS
 
 
 def audit_sentences(sentences: Iterable[str]) -> Audit:

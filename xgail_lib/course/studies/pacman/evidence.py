@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xgail_lib.pacman import describe, explain_by_rules, sarfa, watch
-from xgail_lib.pacman.auditing import EVERY, Named, Symptom, named_in, symptoms
+from xgail_lib.pacman.auditing import EVERY, Named, Symptom, heard_enough, named_in, symptoms
 from xgail_lib.pacman.flaws import AFRAID, BLIND_ON, BLIND_TO, OBSESSED
 from xgail_lib.pacman.language import directions_of
 from xgail_lib.pacman.policies import Decision, move_of
@@ -39,7 +39,9 @@ def gather(agent: Any, seeds: Iterable[int], steps: int) -> Evidence:
     """Every explainer speaks at the same moments. Behaviour, which costs no query, is watched at all."""
     named: dict[Any, list[Named]] = defaultdict(list)
     conduct: dict[int, dict[str, list[bool]]] = {near: defaultdict(list) for near in NEAR}
-    for seed in seeds:
+    for played, seed in enumerate(seeds):
+        if heard_enough(played, named["verified"]):
+            break
         rng = np.random.default_rng(seed)
         for step, (sight, action) in enumerate(watch(agent, seed, steps)):
             scene = read_scene(sight.ram)

@@ -13,15 +13,15 @@ from xgail_lib.course.records import Lab, Result, recorded, recorded_as
 from xgail_lib.course.studies.pacman.evidence import METHODS, Evidence, gather
 from xgail_lib.pacman import FLAWS, Flawed, Recipe, audit, load_agent, train_agent
 from xgail_lib.pacman.agent import untrained_agent
-from xgail_lib.pacman.auditing import FAMILIES, GAMES, LIMITS, STEPS, Symptom, alarms
+from xgail_lib.pacman.auditing import FAMILIES, GAMES, LIMITS, MOST_GAMES, STEPS, Symptom, alarms
 from xgail_lib.support import storage
 
 PRACTICE = Recipe("distances", steps=100_000)
 # Each practice agent, by its seed, is audited sound and with one flaw of each family.
 PRACTICE_FLAWS = {1: (FLAWS[0], FLAWS[4], *FLAWS[8:]), 2: (FLAWS[3], FLAWS[7], *FLAWS[8:])}
-FIRST_TUNING_SEED, FIRST_SCORING_SEED = 20_000, 30_000
+FIRST_TUNING_SEED, FIRST_SCORING_SEED = 20_000, 50_000
 SOUND_AUDITS, FAINT, FAINT_FLAWS = 3, 0.5, (FLAWS[1], FLAWS[6], *FLAWS[8:])
-SOUND = "sound"
+SOUND, TRANSCRIPT_SEED = "sound", 29_997
 _KIND = "record of an audit's evidence"
 
 
@@ -37,7 +37,7 @@ def audit_limits(lab: Lab) -> Result:
         for flaw in (SOUND, *flaws):
             player = agent if flaw == SOUND else Flawed(agent, flaw)
             first = FIRST_TUNING_SEED + GAMES * len(cases)
-            evidence, took = _evidence(player, f"practice {seed} {flaw}", first, lab)
+            evidence, took = _evidence(player, f"practice {seed} {flaw}", first, GAMES, lab)
             cases.append((flaw, evidence))
             seconds += took
     chosen = {method: {family: _tuned(cases, method, family) for family in LIMITS} for method in METHODS}
@@ -72,7 +72,9 @@ def planted_flaws(lab: Lab) -> Result:
     rows: list[dict[str, Any]] = []
     seconds = 0.0
     for number, (group, name, flaw, agent) in enumerate(_suspects(lab)):
-        evidence, took = _evidence(agent, f"{group} {name} {flaw}", FIRST_SCORING_SEED + GAMES * number, lab)
+        evidence, took = _evidence(
+            agent, f"{group} {name} {flaw}", FIRST_SCORING_SEED + MOST_GAMES * number, MOST_GAMES, lab
+        )
         seconds += took
         verdicts = {method: _verdict(evidence[method], chosen[method]) for method in METHODS}
         shares = {
@@ -97,7 +99,7 @@ def planted_flaws(lab: Lab) -> Result:
 @recorded_as("pacman_transcripts")
 def transcripts(lab: Lab) -> Result:
     """All that three agents said in their games, for a reader to audit."""
-    agent, seed = load_agent(), FIRST_SCORING_SEED - GAMES
+    agent, seed = load_agent(), TRANSCRIPT_SEED
     players = {"sound": agent, "example": Flawed(agent, FLAWS[2]), "mystery": Flawed(agent, FLAWS[5])}
     said = {
         name: audit(player, lab.scaled(GAMES), seed=seed, steps=lab.scaled(STEPS, least=200)).sentences
@@ -130,9 +132,9 @@ def _rate(name: str, hits: list[bool]) -> dict[str, float]:
     return {name: float(np.mean(hits)), f"{name}.low": low, f"{name}.high": high}
 
 
-def _evidence(agent: Any, name: str, first_seed: int, lab: Lab) -> tuple[Evidence, float]:
+def _evidence(agent: Any, name: str, first_seed: int, games: int, lab: Lab) -> tuple[Evidence, float]:
     """One audit's evidence and processor seconds. It is kept in the scratch folder, so that a run resumes."""
-    seeds, steps = range(first_seed, first_seed + lab.scaled(GAMES)), lab.scaled(STEPS, least=80)
+    seeds, steps = range(first_seed, first_seed + lab.scaled(games)), lab.scaled(STEPS, least=80)
     weights = {key: value.numpy() for key, value in getattr(agent, "agent", agent).state_dict().items()}
     run = storage.fingerprint(weights, {"name": name, "seeds": list(seeds), "steps": steps})
     path = lab.scratch / "audits" / f"{run[:16]}.npz"
