@@ -233,8 +233,8 @@ for name, weight in zip(taxi.TRAFFIC, pi_net.w.tolist(), strict=True):
 
 # %% [markdown]
 # Both planted tastes come out with the right sign. But volume and waiting, which these drivers ignore, get
-# weights too, nearly as large as that of pickups. The maps are noisy, and the same taxis make them. We come
-# back to that below.
+# weights too, nearly as large as that of pickups. A weight alone is no proof of a taste. This city has its
+# feedback turned off; a real city's maps also record the drivers' own choices. We come back to that below.
 #
 # `taxi.train` plays the same game in one call. Its habit adds a small network, which lets the hour and the
 # time spent standing change what a place does. Its taste weighs the whole window: the nearest 5 × 5 cells

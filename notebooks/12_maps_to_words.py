@@ -43,7 +43,8 @@ draw_reasons(panels[1], observe, state, sentence)
 chapter.show(
     figure,
     f"**“{sentence.text}”** A vacant taxi at {place.name} on a weekday. Red cells in the lower row make that "
-    "direction likelier than usual, and the yellow outline is what the sentence is about.",
+    "direction likelier than usual, and the yellow outline is what the sentence is about. Volume moves the "
+    "policy even more, but we will see why the sentence leaves it out.",
     alt="Four traffic maps round a driver, above four importance maps in which a small region is outlined.",
 )
 
@@ -184,10 +185,11 @@ for name in ("the Castro", "the Marina", "General Hospital"):
 #
 # ## San Francisco, in words
 #
-# Now the learned policy, at one corner. Each sentence ends with what drivers did there on days that the
-# policy never trained on, within an hour or so of that time. Changing the heading changes far more than
-# changing the hour. The points need not add up to the gap from habit, since the policy also reads maps that
-# we may not name. `xgail explain --at "Powell Station" --time 18:50 --heading west` prints the third row.
+# Now the learned policy, at one corner. Habit depends on both the heading and the hour. Where there are
+# enough moves, a sentence ends with what drivers did on days that the policy never trained on, within an
+# hour or so of that time. The points need not add up to the gap from habit, since the policy also reads maps
+# that we may not name.
+# `xgail explain --at "Powell Station" --time 18:50 --heading west` prints the third row.
 
 # %%
 rows = []
@@ -265,6 +267,7 @@ chapter.show(
 )
 
 # %% [markdown]
+# A sentence holds two reasons at most, so without the first test volume sometimes crowds pickups out.
 # We give a reason for {glue:text}`taxi.real_sentences.ours.coverage:.0%` of these moves, where the policy's
 # word would give one for {glue:text}`taxi.real_sentences.policy_alone.coverage:.0%`. All four maps together
 # shift the chance of a move by {glue:text}`taxi.real_sentences.points_from_maps:.1f` points on average. The

@@ -320,7 +320,7 @@ def halving(model, x, baseline, calls):
         divisible = [region for region in regions if region[1] - region[0] > 1]
         start, stop, before, after = largest = max(divisible, key=lambda region: abs(region[3] - region[2]))
         cut = (start + stop) // 2
-        between = v(entries[:cut])  # S and A
+        between = v(entries[:cut])  # S is all that lies before `start`, and A is the first half
         regions.remove(largest)
         regions += [(start, cut, before, between), (cut, stop, between, after)]
     effects = torch.zeros(x.numel(), dtype=x.dtype)
@@ -489,7 +489,7 @@ chapter.show(
     figure,
     "**Halving finds the causes in fewer calls than any other black-box method.** The level lines are "
     "methods that need the model's gradient.",
-    alt="Average precision against calls and against time. Our curve is highest, with SHAP's Partition next.",
+    alt="Average precision against calls and against time. Ours ends highest, with SHAP's Partition next.",
 )
 
 OTHERS = {

@@ -29,10 +29,14 @@ chapter = Chapter(profile, device, budget)
 explorers.feedback(chapter.stored(verdicts.feedback_sweep).details["cities"])
 
 # %% [markdown]
-# From half way up, the paper's procedure says that these drivers seek pickups, which is the paper's first
+# *Feedback* is how far the maps record where the vacant taxis went: more taxis on a street make more pickups
+# and more traffic there. The dial runs from 0, where the simulator cancels this, to 1, where it does not.
+#
+# From 0.5 up, the paper's procedure says that these drivers seek pickups, which is the paper's first
 # finding. It says that they like heavy traffic at every setting, just as it does of San Francisco. At full
 # feedback, which is how a real city works, our procedure claims nothing of them, and finds both tastes of
-# drivers who have some. (In this city, rivals do not share passengers.)
+# drivers who have some. (In this city rivals do not share passengers. Where they do, we will see that
+# a taste for pickups often cannot be shown.)
 #
 # The lower settings hold a warning for us too. Vacant taxis are part of the traffic, so the simulator can
 # weaken that feedback only by sending fares round them. Fares are then scarce wherever drivers like to go,
@@ -156,7 +160,7 @@ true_map = rng.normal(size=(256, 1, 1, 24, 8, 2))
 habit = rng.normal(size=(256, 1, 9, 1, 8))
 toy_y = rng.multinomial(np.full((256, 2, 9, 24), 10), softmax(habit + true_map @ [0.4, 0.0], -1))
 noisy_map = true_map + rng.normal(size=(256, 2, 1, 24, 8, 2))
-print("taste in the inner ring {:.2f}, and in the outer {:.2f}".format(*abs(fit_taste(toy_y, noisy_map)[1])))
+print("taste in the inner ring {:.2f}, and in the outer {:.2f}".format(*fit_taste(toy_y, noisy_map)[1]))
 
 # %% [markdown]
 # Now the indifferent drivers, with each measure of pickups. The library takes the same step.

@@ -183,3 +183,8 @@ def test_the_judge_of_precision_can_say_no(city, state, channel, high, rows, agr
     cells[rows, 7] = True
     region = Region(channel, cells, high, cells * 1.0, 0.0)
     assert agrees_with_rule(taxi.SimulatedCity(), city, (state, 0), region) == agrees
+
+
+def test_a_reason_that_is_outweighed_says_so(city, state):
+    said = describe(liking(pickups=1, speed=-2), Staged(city), state, NORTH_EAST, tastes={"pickups": 1})
+    assert said.clauses and said.chance < said.usually and "other regions pull against it" in said.text

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from xgail_lib.errors import InputError
 from xgail_lib.explain.adaptive import DEFAULT_CALLS, adaptive_shares
-from xgail_lib.explain.labels import channel_names, channel_numbers, is_labelled, labelled
+from xgail_lib.explain.labels import channel_names, channel_numbers, is_labelled, labelled, on_the_grid_of
 from xgail_lib.explain.models import Model, as_array
 from xgail_lib.explain.question import Question, asking
 from xgail_lib.explain.sentences import Clause, confirm, join_clauses
@@ -86,14 +86,17 @@ def describe(
         raise InputError(f"The observation must have shape (C, H, W), not {tuple(np.shape(observation))}.")
     pairs, where = _words(observation, names, words), _namer(observation, place)
     chosen = channel_numbers(channels, observation, names)
+    patches_each = limit if zones is None else 1
     with asking(model, observation, target, chosen, valid, baseline, batch_size) as question:
         if len(question.output) > 1:
             largest = int(question.output.argmax())
-            subject = subject or f"Output {largest}"
+            shape = question.net.answer(question.seen[None]).shape[1:]
+            index = tuple(map(int, np.unravel_index(largest, shape)))
+            subject = subject or f"Output {index if len(index) > 1 else largest}"
             question = replace(question, target=lambda outputs: outputs.flatten(1)[:, largest]).tried()
         found = adaptive_shares(question, n_masks or DEFAULT_CALLS, seed)
         importance = found.effect[found.region, 0] * found.share
-        proposed = _propose(question, importance, zones, (1, -1) if despite else (1,))
+        proposed = _propose(question, importance, zones, (1, -1) if despite else (1,), patches_each)
         tested = _tested(question, [pair for pair in proposed if allow is None or allow(pair[0])])
 
     output = float(question.output)
@@ -109,7 +112,7 @@ def describe(
         lambda regions: scale - np.array(moves),
         least_effect=least_effect,
         limit=limit,
-        overlap=lambda one, other: _kind(one) == _kind(other),
+        overlap=lambda one, other: zones is not None and _kind(one) == _kind(other),
     )
     clauses = [replace(clause, phrase=f"{clause.phrase} {where(clause.subject)}") for clause in kept]
     text = _sentence(subject or "The output", output, clauses)
@@ -117,17 +120,23 @@ def describe(
 
 
 def _propose(
-    question: Question, importance: np.ndarray, zones: Callable[[int, bool], Any] | None, signs: Sequence[int]
+    question: Question,
+    importance: np.ndarray,
+    zones: Callable[[int, bool], Any] | None,
+    signs: Sequence[int],
+    count: int,
 ) -> Iterator[tuple[Region, int]]:
-    """In each zone of each channel, the weightiest patch of high cells and of low ones, for each sign."""
+    """In each zone of each channel, the `count` weightiest patches of high cells and of low ones, for each sign."""
     is_high = as_array(question.seen > question.fill)
     for channel, high in product(np.flatnonzero(question.free.any((1, 2))).tolist(), (True, False)):
         for zone, sign in product([True] if zones is None else zones(channel, high), signs):
             weight = np.maximum(sign * importance[channel], 0) * (is_high[channel] == high) * as_array(zone)
             if weight.any():
                 patches, _ = ndimage.label(weight >= FRINGE * weight.max(), _NEIGHBOURS)
-                cells = patches == 1 + np.bincount(patches.ravel(), weight.ravel())[1:].argmax()
-                yield Region(channel, cells, high, weight * cells, float(question.output)), sign
+                weights = np.bincount(patches.ravel(), weight.ravel())[1:]
+                for patch in 1 + np.argsort(-weights, kind="stable")[:count]:
+                    cells = patches == patch
+                    yield Region(channel, cells, high, weight * cells, float(question.output)), sign
 
 
 def _tested(question: Question, proposed: list[tuple[Region, int]]) -> list[tuple[Region, int]]:
@@ -174,9 +183,12 @@ def _namer(observation: Any, place: Any) -> Callable[[Region], str]:
     if callable(place):
         return place
     shape = tuple(np.shape(observation)[1:])
-    places = {name: as_array(spot) for name, spot in (place or {}).items()}
-    if any(spot.shape not in (shape, (2,)) for spot in places.values()):
-        raise InputError(f"Each place must be a cell (row, column), or booleans of shape {shape}.")
+    places = {name: as_array(on_the_grid_of(spot, observation)) for name, spot in (place or {}).items()}
+    for label, spot in places.items():
+        if spot.shape != shape and not (spot.shape == (2,) and ((spot >= 0) & (spot < shape)).all()):
+            raise InputError(
+                f"{label!r} must be a cell (row, column) of the map, or booleans of shape {shape}."
+            )
 
     def name(region: Region) -> str:
         held = {k: region.weight[spot > 0].sum() for k, spot in places.items() if spot.shape == shape}

@@ -30,6 +30,16 @@ def aligned(values: Any, like: Any) -> Any:
         raise InputError(f"An array's labels do not match the observation's: {error}") from error
 
 
+def on_the_grid_of(region: Any, like: Any) -> Any:
+    """A labelled region of a map, in the order of `like`. One on a grid of its own stays as it is."""
+    if not (is_labelled(region) and is_labelled(like)):
+        return region
+    axes = [name for name in like.dims if name in region.dims]
+    indexed = (name for name in axes if name in region.indexes and name in like.indexes)
+    same = {name: like[name] for name in indexed if set(region.indexes[name]) == set(like.indexes[name])}
+    return region.sel(same).transpose(..., *axes)
+
+
 def channel_names(observation: Any, names: Any = None) -> list[str]:
     """`names` if given, or else the labels of the channels, or else "channel 0" and so on."""
     count = np.shape(observation)[-3]

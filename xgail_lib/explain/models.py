@@ -87,8 +87,9 @@ class ReadyModel:
 def finite(outputs: Tensor) -> Tensor:
     if not outputs.isfinite().all():
         raise InputError(
-            "The model returned NaN or infinity. Check its weights, and that it accepts the baseline: one "
-            "that divides by a map's own spread needs a baseline that is not flat, such as a typical map."
+            "The model returned NaN or infinity. Check its weights, that channels come first (C, H, W), and "
+            "that it accepts the baseline: one that divides by a map's own spread needs a baseline that is "
+            "not flat, such as a typical map."
         )
     return outputs
 
@@ -101,7 +102,10 @@ def evaluating(model: Model, like: Any = None) -> Iterator[ReadyModel]:
     callable gets those of the float tensor `like`, or else float32 on the CPU.
     """
     if not callable(model):
-        raise InputError("The model must be a torch module or a function, such as `estimator.predict`.")
+        raise InputError(
+            "The model must be a torch module or a function, such as "
+            "`lambda x: estimator.predict(x.reshape(len(x), -1))`."
+        )
     owner = getattr(model, "__self__", model)
     given = like if isinstance(like, Tensor) else torch.empty(0, device="cpu")
     tensors = [given, torch.empty(0, device=given.device)]

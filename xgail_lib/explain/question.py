@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from xgail_lib.errors import InputError
-from xgail_lib.explain.labels import aligned, channel_numbers
+from xgail_lib.explain.labels import aligned, channel_numbers, on_the_grid_of
 from xgail_lib.explain.models import (
     Model,
     ReadyModel,
@@ -118,7 +118,9 @@ def asking(
             fill = fill_values(seen, aligned(baseline, observation), free)
             # No gradients are kept, so batches can be larger, which spreads the cost of making each one.
             size = batch_size or net.batch_size(seen.numel() // 3)
-            return _tried_with_gaps(Question(net, target, seen, fill, free, size))
+            return _tried_with_gaps(
+                Question(net, on_the_grid_of(target, observation), seen, fill, free, size)
+            )
 
         question = pose(net)
         if question.reach < FAINT * question.output.abs().max() and net.dtype == torch.float32:

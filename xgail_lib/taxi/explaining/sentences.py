@@ -28,6 +28,7 @@ from xgail_lib.taxi.world.places import Place
 
 LEAST_EFFECT = 0.05  # a region must account for this share of the odds of the direction
 CALLS = 400
+HALF_A_POINT = 0.005
 FEWEST_MOVES = 10  # fewer say little, and may be one driver's
 
 
@@ -138,7 +139,7 @@ def describe(
     text = " ".join(
         [
             _habit(city, state, way, habit),
-            _this_hour(city.clock(state), now[way], clauses, has_tastes=bool(proven)),
+            _this_hour(city.clock(state), now[way], habit[way], clauses, has_tastes=bool(proven)),
             _what_drivers_did(observed, way),
         ]
     )
@@ -184,12 +185,17 @@ def _habit(city: City, state: int, way: int, habit: list[float]) -> str:
     return f"{who} that move on from here {often} {go(commonest)}{also}."
 
 
-def _this_hour(clock: str, chance: float, clauses: list[Clause[Region]], has_tastes: bool) -> str:
+def _this_hour(
+    clock: str, chance: float, habit: float, clauses: list[Clause[Region]], has_tastes: bool
+) -> str:
     opening = f"At {clock} the learned policy makes that {_percent(chance)}"
     if not clauses:
         why = "no one region is a clear reason" if has_tastes else "no map is shown to sway these drivers"
         return f"{opening}, and {why}."
-    added = [f"{_points(chance - expit(clause.subject.without))} from {clause.phrase}" for clause in clauses]
+    gains = [chance - expit(clause.subject.without) for clause in clauses]
+    added = [f"{_points(gain)} from {clause.phrase}" for gain, clause in zip(gains, clauses, strict=True)]
+    if chance - habit < max(gains) - HALF_A_POINT:
+        return f"{opening}, with {listed(added)}, though other regions pull against it."
     return f"{opening}, with {listed(added)}."
 
 

@@ -53,7 +53,7 @@ def _about_learning(figures: Figures) -> list[Claim]:
             "The same with eq. 4's plain classifier, on our policy, against a table that knows the heading",
             "section 2.1",
             "no fit reported",
-            f"NLL {quote(figures, 'taxi.plain.nll')}, against {heading_table:.3f}, from one seed and rate",
+            f"NLL {quote(figures, 'taxi.plain.nll')}, against {heading_table:.3f}, from one seed",
             figures["taxi.plain.nll"] < heading_table or None,  # one failed run does not settle it
             2,
         ),
