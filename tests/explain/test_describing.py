@@ -76,7 +76,11 @@ def test_without_a_target_the_largest_output_is_described():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"names": ["one"]}, "2 names"), ({"words": ["hot"]}, "a pair"), ({"place": {"Oslo": 3}}, "Each place")],
+    [
+        ({"names": ["one"]}, "2 names"),
+        ({"words": ["hot"]}, "a pair"),
+        ({"place": {"Oslo": 3}}, "must be a cell"),
+    ],
 )
 def test_bad_input_is_named(options, message):
     with pytest.raises(InputError, match=message):

@@ -186,9 +186,7 @@ def _namer(observation: Any, place: Any) -> Callable[[Region], str]:
     places = {name: as_array(on_the_grid_of(spot, observation)) for name, spot in (place or {}).items()}
     for label, spot in places.items():
         if spot.shape != shape and not (spot.shape == (2,) and ((spot >= 0) & (spot < shape)).all()):
-            raise InputError(
-                f"{label!r} must be a cell (row, column) of the map, or booleans of shape {shape}."
-            )
+            raise InputError(f"{label!r} must be a cell (row, column) of the map, or booleans {shape}.")
 
     def name(region: Region) -> str:
         held = {k: region.weight[spot > 0].sum() for k, spot in places.items() if spot.shape == shape}

@@ -28,7 +28,6 @@ from xgail_lib.taxi.world.places import Place
 
 LEAST_EFFECT = 0.05  # a region must account for this share of the odds of the direction
 CALLS = 400
-HALF_A_POINT = 0.005
 FEWEST_MOVES = 10  # fewer say little, and may be one driver's
 
 
@@ -194,7 +193,7 @@ def _this_hour(
         return f"{opening}, and {why}."
     gains = [chance - expit(clause.subject.without) for clause in clauses]
     added = [f"{_points(gain)} from {clause.phrase}" for gain, clause in zip(gains, clauses, strict=True)]
-    if chance - habit < max(gains) - HALF_A_POINT:
+    if chance - habit < max(gains) / 2:
         return f"{opening}, with {listed(added)}, though other regions pull against it."
     return f"{opening}, with {listed(added)}."
 
