@@ -82,7 +82,7 @@ def train(target: float, most_seconds: float, seed: int) -> dict[str, list[float
 
     def score(states: np.ndarray, counts: np.ndarray) -> float:
         def policy(seen: Tensor) -> Tensor:
-            return learner.policy.get_distribution(seen).distribution.probs
+            return learner.policy.get_distribution(seen).distribution.probs  # type: ignore[union-attr]
 
         return nll(predict(policy, observe, states), counts)
 

@@ -126,7 +126,7 @@ def _propose(
     signs: Sequence[int],
     count: int,
 ) -> Iterator[tuple[Region, int]]:
-    """In each zone of each channel, the `count` weightiest patches of high cells and of low ones, for each sign."""
+    """For each zone, channel and sign, the `count` weightiest patches of high cells and of low ones."""
     is_high = as_array(question.seen > question.fill)
     for channel, high in product(np.flatnonzero(question.free.any((1, 2))).tolist(), (True, False)):
         for zone, sign in product([True] if zones is None else zones(channel, high), signs):

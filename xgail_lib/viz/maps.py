@@ -169,7 +169,12 @@ def draw_reasons(axes: Axes, city: City, state: int, sentence: Sentence, channel
             pen = {"color": colour, "linewidth": width, "capstyle": "projecting"}
             draw_clusters(axes, city, state, clause.subject.cells - 1, least=1, **pen)
         if place:
-            star = {"color": YELLOW, "markersize": 7, "markeredgecolor": "k", "markeredgewidth": 0.5}
+            star: dict[str, Any] = {
+                "color": YELLOW,
+                "markersize": 7,
+                "markeredgecolor": "k",
+                "markeredgewidth": 0.5,
+            }
             axes.plot(place.lon, place.lat, "*", **star)
             _write_name(axes, place, (place.lon - west) / (east - west))
 

@@ -50,7 +50,8 @@ def make_panel(
     width: float = 1.9,
 ) -> Panel:
     """`draw` a map `width` inches wide. With a `unit`, its first image gets a colour key."""
-    figure = Figure(layout="none")
+    figure = Figure()
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     draw(axes)
     for bar in figure.axes[1:]:  # the page has its own key
@@ -77,9 +78,10 @@ def _lifted(text: Text, axes: Axes) -> Label:
 
 
 def _key(image: AxesImage, unit: str, in_units: Callable[[np.ndarray], np.ndarray]) -> Key:
-    values = in_units(np.asarray(image.norm.inverse(np.array([0, 0.5, 1]))))
+    norm: Any = image.norm
+    values = in_units(np.asarray(norm.inverse(np.array([0, 0.5, 1]))))
     ticks = [f"{float(f'{value:.2g}'):,g}".replace("-", "−") for value in values]
-    shown = np.ma.masked_invalid(image.get_array())
-    ticks[0] = "≤ " * bool(shown.min() < image.norm.vmin) + ticks[0]
-    ticks[-1] = "≥ " * bool(shown.max() > image.norm.vmax) + ticks[-1]
+    shown: Any = np.ma.masked_invalid(np.ma.asarray(image.get_array()))
+    ticks[0] = "≤ " * bool(shown.min() < norm.vmin) + ticks[0]
+    ticks[-1] = "≥ " * bool(shown.max() > norm.vmax) + ticks[-1]
     return Key([to_hex(colour) for colour in image.cmap(np.linspace(0, 1, 9))], ticks, unit)

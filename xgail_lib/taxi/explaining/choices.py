@@ -39,7 +39,7 @@ class Sums(NamedTuple):
     spread: np.ndarray  # (features,): the diagonal of `information` if habit took nothing up
     by_days: np.ndarray  # (folds, features): `score` by fold of days
     by_cabs: np.ndarray
-    moves: float
+    moves: np.ndarray
 
 
 class Fitted(NamedTuple):
@@ -89,7 +89,7 @@ class Choices:
             ("days", parts.by_days, self.day_shares),
             ("cabs", parts.by_cabs, self.cab_shares),
         ):
-            folds = np.count_nonzero(shares)
+            folds = int(np.count_nonzero(shares))
             if folds > 1:
                 shifts = (by_fold.sum(0)[:, used] / unit - np.outer(shares, score)) @ inverse.T
                 doubts[name] = (shifts.T @ shifts * folds / (folds - 1), folds - 1)
@@ -184,5 +184,5 @@ def sum_district(moves: FoldedMoves, sides: Sides) -> Sums:
         spread=np.einsum("mf,mf->f", expected * between, own_between),
         by_days=score_by(moves.day_fold, DAY_FOLDS),
         by_cabs=score_by(moves.cab_fold, CAB_FOLDS),
-        moves=float(moves.count.sum()),
+        moves=np.array(moves.count.sum(), float),
     )

@@ -67,7 +67,8 @@ class Taste:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Taste":
         estimates = tuple(Estimate(**estimate) for estimate in stored["estimates"])
-        return cls(**stored | {"estimates": estimates})
+        fields: dict[str, Any] = stored | {"estimates": estimates}
+        return cls(**fields)
 
 
 def measure_tastes(city: City) -> list[Taste]:

@@ -30,14 +30,18 @@ def benchmark_cities(first_seed: int = TEST_SEED) -> list[tuple[str, SimulatedCi
 
     The pairs of channels take turns, so that each channel is liked or disliked about equally often.
     """
-    rng, pairs, cities = np.random.default_rng(first_seed), cycle(combinations(range(len(TRAFFIC)), 2)), []
+    rng, pairs = np.random.default_rng(first_seed), cycle(combinations(range(len(TRAFFIC)), 2))
+    cities: list[tuple[str, SimulatedCity]] = []
     for (fleet, taxis), (number, kind) in product(enumerate(FLEETS), enumerate(KINDS)):
         likes = np.zeros(len(TRAFFIC))
         if (fleet + number) % 3:
             pair = list(next(pairs))
             signs = np.where(rng.random(2) < AGAINST_THE_PAPER, -1, 1) * PAPERS_SIGNS[pair]
             likes[pair] = signs * rng.uniform(*STRENGTHS, 2).round(2)
-        world = SimulatedCity(first_seed + len(cities), taxis, likes=tuple(likes.tolist()), **KINDS[kind])
+        pickups, volume, speed, waiting = likes.tolist()
+        world = SimulatedCity(
+            first_seed + len(cities), taxis, likes=(pickups, volume, speed, waiting), **KINDS[kind]
+        )
         cities.append((kind, world))
     return cities
 

@@ -130,7 +130,8 @@ def real_sentences(lab: Lab) -> Result:
     """What is said of San Francisco's moves, by us and by a speaker who trusts the policy."""
     city = load_city()
     observe, policy = Observer(city, lab.device), load_strategy(city=city, device=lab.device).policy
-    moves, figures, named = held_out_moves(city, lab.scaled(300, least=10)), {}, {}
+    moves, named = held_out_moves(city, lab.scaled(300, least=10)), {}
+    figures: dict[str, float] = {}
     for name, tastes in (("ours", None), ("policy_alone", policys_own_tastes(policy, observe))):
         said = [describe(policy, observe, *move, tastes=tastes) for move in moves]
         figures |= with_interval(f"taxi.real_sentences.{name}.coverage", [bool(s.clauses) for s in said])
