@@ -84,7 +84,7 @@ class Choices:
         inverse = np.linalg.pinv(information)
         tastes = inverse @ score
 
-        doubts = {}
+        doubts: dict[str, tuple[np.ndarray, float]] = {}
         for name, by_fold, shares in (
             ("days", parts.by_days, self.day_shares),
             ("cabs", parts.by_cabs, self.cab_shares),
