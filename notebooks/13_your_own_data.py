@@ -57,7 +57,7 @@ chapter.show(
 #
 # **You need** chapters 1 to 4 for what the steps do. For your own model, chapters 3 and 4 are enough.
 #
-# **It takes** about an hour to study, and under a minute to run.
+# **It takes** about 60 minutes to study, and under a minute to run.
 #
 # ## One command
 #

@@ -30,9 +30,9 @@ explorers.feedback(chapter.stored(verdicts.feedback_sweep).details["cities"])
 
 # %% [markdown]
 # *Feedback* is how far the maps record where the vacant taxis went: more taxis on a street make more pickups
-# and more traffic there. The dial runs from 0, where the simulator cancels this, to 1, where it does not.
+# and more traffic there. At 0% on the dial the simulator cancels this, and at 100% it does not.
 #
-# From 0.5 up, the paper's procedure says that these drivers seek pickups, which is the paper's first
+# From 50% up, the paper's procedure says that these drivers seek pickups, which is the paper's first
 # finding. It says that they like heavy traffic at every setting, just as it does of San Francisco. At full
 # feedback, which is how a real city works, our procedure claims nothing of them, and finds both tastes of
 # drivers who have some. (In this city rivals do not share passengers. Where they do, we will see that

@@ -50,8 +50,10 @@ explorers.advice()
 # chooses, and lands in a cell $c'$ with heading $a$. So the expected minutes to a fare are
 #
 # $$
-# V^\pi(c, h) = t(c, h) + \big(1 - f(c, h)\big) \sum_a \pi(a \mid c, h)\, Q^\pi(c, a),
-# \qquad Q^\pi(c, a) = \sum_{c'} P(c' \mid c, a)\, V^\pi(c', a).
+# \begin{aligned}
+# V^\pi(c, h) &= t(c, h) + \big(1 - f(c, h)\big) \sum_a \pi(a \mid c, h)\, Q^\pi(c, a), \\
+# Q^\pi(c, a) &= \sum_{c'} P(c' \mid c, a)\, V^\pi(c', a).
+# \end{aligned}
 # $$ (advice-bellman)
 #
 # A policy chooses directions and nothing else. Red lights and drivers' breaks stay in $t$, so no policy gets

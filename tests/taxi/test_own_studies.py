@@ -16,5 +16,6 @@ def test_a_simulated_day_is_kept_whole_and_measured(tmp_path):
 
 
 def test_held_out_moves_are_moves_that_drivers_made(small_city):
-    made = dict(zip(small_city.test.states.tolist(), small_city.test.counts, strict=True))
+    states, counts = small_city.with_heading["test"]
+    made = dict(zip(states.tolist(), counts, strict=True))
     assert all(way < 8 and made[state][way] for state, way in words.held_out_moves(small_city, 200))
