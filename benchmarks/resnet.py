@@ -1,7 +1,7 @@
 """Explain a net that we did not train, beside Captum and SHAP: python -m benchmarks.resnet
 
-It downloads microsoft/resnet-50, and needs `pip install captum shap transformers`. The three photographs come with
-matplotlib and scikit-learn. Nobody knows this net's reasons, so the maps are scored by deletion and
+It downloads microsoft/resnet-50, and needs `pip install captum shap transformers`. The three photographs
+come with matplotlib and scikit-learn. Nobody knows this net's reasons, so the maps are scored by deletion and
 insertion.
 """
 
