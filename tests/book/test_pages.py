@@ -116,7 +116,8 @@ def test_every_control_of_an_explorer_works_by_keyboard_on_a_dark_phone(visit, n
     assert controls.count()
     for control in [*controls.element_handles(), *buttons.element_handles()]:
         before = explorer.evaluate(PAINTED)
-        arrow = "ArrowUp" if control.evaluate("(el) => el.value === el.min") else "ArrowDown"
+        at_its_least = control.evaluate("(el) => el.type === 'range' && el.value === el.min")
+        arrow = "ArrowUp" if at_its_least else "ArrowDown"
         for key in ("Enter",) if control.evaluate("(el) => el.type") == "button" else (arrow,) * 2:
             control.press(key)
         assert explorer.evaluate(PAINTED) != before, control.evaluate("(el) => el.outerHTML")
