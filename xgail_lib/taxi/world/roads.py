@@ -16,7 +16,9 @@ def read_roads(path: Path) -> np.ndarray:
     unreadable = f"Cannot read roads from {path}. It must be GeoJSON with LineStrings."
     try:
         document = json.loads(path.read_bytes())
-        parts = np.array([shape(feature) for feature in document.get("features", [document])], object)
+        # A feature may have a null geometry, and a bare geometry stands for itself.
+        geometries = (feature.get("geometry", feature) for feature in document.get("features", [document]))
+        parts = np.array([shape(geometry) for geometry in geometries if geometry], object)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError) as error:
         raise InputError(unreadable) from error
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
