@@ -19,7 +19,7 @@ from xgail_lib.taxi.advising.model import NO_ADVICE
 from xgail_lib.taxi.advising.wording import name_of_period
 from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import STEPS
-from xgail_lib.viz.maps import Box, box_round, draw_city
+from xgail_lib.viz.maps import Box, box_round, draw_city, tallness
 from xgail_lib.viz.route_names import name_routes
 from xgail_lib.viz.style import BLUE, GREY, PAGE_WIDTH, SIGNED
 
@@ -135,5 +135,4 @@ def draw_place_shares(axes: Axes, city: City, comparison: Comparison, **options:
 
 def _height(city: City) -> float:
     """Inches for two maps side by side, with their titles and colour bars."""
-    shape = city.grid.rows / city.grid.columns / np.cos(np.radians(city.grid.south))
-    return float(np.clip(PAGE_WIDTH / 2 * shape, 2.5, 5.6) + 1)
+    return float(np.clip(PAGE_WIDTH / 2 * tallness(city), 2.5, 5.6) + 1)

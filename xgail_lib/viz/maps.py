@@ -219,6 +219,11 @@ def box_round(city: City, points: Sequence[tuple[float, float]]) -> Box:
     return east - half, east + half, north - half, north + half
 
 
+def tallness(city: City) -> float:
+    """The height of the city's map over its width."""
+    return city.grid.rows / city.grid.columns / np.cos(np.radians(city.grid.south))
+
+
 def _extent(city: City) -> Box:
     west, south, east, north = city.grid.bounds
     return west, east, south, north

@@ -17,7 +17,7 @@ from xgail_lib.taxi.answers import Answers
 from xgail_lib.taxi.explaining.tastes import NO_TASTE, REACH_WORDS
 from xgail_lib.taxi.learning.observations import Observer
 from xgail_lib.taxi.preparing.account import describe
-from xgail_lib.taxi.world.city import SPLITS, WEEKDAYS, City
+from xgail_lib.taxi.world.city import SPLITS, City
 from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE
 from xgail_lib.viz import report_maps
 from xgail_lib.viz.style import use_style
@@ -98,11 +98,10 @@ def render_report(answers: Answers, observe: Observer, notes: list[str]) -> str:
 def _whereabouts(city: City, state: int) -> dict[str, str]:
     name = name_of_cell(city, city.space.cell(state))
     lat, lon = map(float, city.grid.centre(city.space.cell(state)))
-    days = [f"{day.title()}s" for day in WEEKDAYS] if city.day_classes == 7 else ["weekdays", "weekends"]
     return {
         "title": name[0].upper() + name[1:],
         "position": f"{lat:.4f}, {lon:.4f}",
-        "when": f"{days[city.space.day(state)]} at {city.clock(state)}",
+        "when": f"{city.days_of(city.space.day(state))} at {city.clock(state)}",
     }
 
 

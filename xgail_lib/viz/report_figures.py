@@ -15,7 +15,7 @@ from xgail_lib.viz.style import PAGE_WIDTH
 
 def overview(city: City, numbered: list[int]) -> Figure:
     """Where vacant taxis decide, with some states' cells `numbered`, beside what they decide."""
-    height = np.clip(4.4 * _tallness(city) + 0.8, 3.2, 6)
+    height = np.clip(4.4 * maps.tallness(city) + 0.8, 3.2, 6)
     figure, axes = plt.subplot_mosaic("MA;MB", figsize=(PAGE_WIDTH, height), width_ratios=(1.3, 1))
     states, counts = city.train
     maps.draw_seeking(axes["M"], city, numbered, "decisions in each cell")
@@ -48,7 +48,3 @@ def draw_reasons(panels: np.ndarray, observe: Observer, state: int, sentence: Se
     maps.draw_signed(panels, observe, state, 100 * sentence.importance[1:], label)
     for axes, channel in zip(panels, observe.map_channels, strict=True):
         maps.draw_reasons(axes, observe.city, state, sentence, channel)
-
-
-def _tallness(city: City) -> float:
-    return city.grid.rows / city.grid.columns / np.cos(np.radians(city.grid.south))

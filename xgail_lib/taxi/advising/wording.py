@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from xgail_lib.errors import InputError
-from xgail_lib.taxi.world.city import WEEKDAYS, City
+from xgail_lib.taxi.world.city import City
 from xgail_lib.taxi.world.grid import ACTIONS, METRES_PER_DEGREE, action_of, metres
 from xgail_lib.taxi.world.places import Place
 from xgail_lib.taxi.world.searches import HOURS_PER_PERIOD, PERIODS_PER_DAY
@@ -29,8 +29,7 @@ def name_of_cell(city: City, cell: int) -> str:
 
 def name_of_period(city: City, period: int) -> str:
     day, part = divmod(period, PERIODS_PER_DAY)
-    days = ("weekdays", "weekends") if city.day_classes == 2 else [f"{name.title()}s" for name in WEEKDAYS]
-    return f"{days[day]}, {part * HOURS_PER_PERIOD:02}:00 to {(part + 1) * HOURS_PER_PERIOD:02}:00"
+    return f"{city.days_of(day)}, {part * HOURS_PER_PERIOD:02}:00 to {(part + 1) * HOURS_PER_PERIOD:02}:00"
 
 
 def find_place(city: City, name: str) -> Place:

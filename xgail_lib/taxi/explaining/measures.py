@@ -12,7 +12,6 @@ import numpy as np
 
 from xgail_lib.taxi.world.city import City
 
-HALF_HOURS = 48
 PERIOD_HALF_HOURS = 4  # maps and choices are compared two hours at a time
 DOUBT = 3  # a ratio is drawn toward its usual value as if by this many further events
 

@@ -181,6 +181,11 @@ class City:
                 return self.state(lat, lon, time, day, heading=heading, standing=standing)
         raise InputError(f"There is no place called {place!r}. See `city.places`.")
 
+    def days_of(self, day_class: int) -> str:
+        """A class of day in words, such as "weekends" or "Mondays"."""
+        names = ["weekdays", "weekends"] if self.day_classes == 2 else [f"{day.title()}s" for day in WEEKDAYS]
+        return names[day_class]
+
     def clock(self, state: int) -> str:
         minutes = self.space.slot(state) * SLOT_SECONDS // 60
         return f"{minutes // 60:02}:{minutes % 60:02}"
